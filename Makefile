@@ -1,0 +1,59 @@
+# make            builds build/waybill
+# make demo       installs what is missing, records a small workload and shows its profile
+# make test-quick unit tests and the fast end-to-end tests, for daily work
+# make test       installs what it needs and runs the tests, guests included
+# make test-full  adds the slow ones
+# make lint       formatter and linters; make format applies the formatter
+
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin:/sbin" sh -c 'command -v bpftool') bpftool)
+CFLAGS ?= -O2 -g
+WERROR ?= -Werror
+ARCH ?= $(patsubst aarch64,arm64,$(shell uname -m))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+BASE_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE -DWAYBILL_VERSION='"$(VERSION)"' \
+	-Iuser -Iinclude -I. -isystem $(BUILD)/generated $(WARNINGS)
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -I. -Iinclude -Wall -Wextra $(WERROR) \
+	-D__TARGET_ARCH_$(patsubst x86_64,x86,$(ARCH)) -fdebug-prefix-map=$(CURDIR)=.
+LIBS := -lbpf -ldw -lelf -liberty -lxxhash -lzstd -llzma -llz4 -lbz2 -lz -lm
+
+SOURCES := $(wildcard user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h)
+INSTALL_PACKAGES := packaging/install-packages
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/waybill
+
+$(BUILD)/waybill: $(OBJECTS)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(filter $(BUILD)/user/probe/%,$(OBJECTS)): | $(SKELETONS)
+
+# Passing through bpftool's linker drops DWARF and keeps BTF.
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) include/events.h vmlinux.h
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)
+include $(wildcard user/*/*.mk packaging/*.mk tests/*.mk tests/*/*.mk)

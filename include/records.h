@@ -1,0 +1,256 @@
+/*
+ * What a trace holds: the contract between those who write one and those who read one. The values
+ * of these enums are part of the format, which docs/format.md specifies.
+ *
+ * Strings are bytes with a NUL after them, not necessarily UTF-8; NULL means unknown. Times are
+ * nanoseconds on the recorded machine's CLOCK_MONOTONIC; 0 means outside the recording.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define BUILD_ID_MAX 64
+
+struct build_id {
+	uint8_t size; /* 0 when there is none */
+	uint8_t bytes[BUILD_ID_MAX];
+};
+
+/* XXH3-128. All zero when there is none. */
+struct digest {
+	uint8_t bytes[16];
+};
+
+enum event_unit {
+	UNIT_COUNT,
+	UNIT_CPU_NS,
+	UNIT_OFF_CPU_NS,
+};
+
+struct event_record {
+	const char *name; /* as typed: "cycles:u", "cpu-clock", "off-cpu" */
+	enum event_unit unit;
+	uint64_t frequency; /* samples a second, or 0 */
+	uint64_t period;    /* events per sample, or 0 */
+};
+
+enum scope_kind {
+	SCOPE_MACHINE,
+	SCOPE_COMMAND,
+	SCOPE_PROCESSES,
+	SCOPE_THREADS,
+	SCOPE_CGROUP,
+};
+
+struct header_record {
+	struct digest recording; /* random; shared by the segments of one recording */
+	const char *version;
+	const char *options; /* the recorder's flags, without the command's arguments */
+	const char *host;
+	const char *architecture; /* as uname gives it: "x86_64", "aarch64" */
+	const char *kernel_release;
+	struct build_id kernel_build_id;
+	uint64_t start_time;
+	uint64_t start_wall_time; /* start_time on CLOCK_REALTIME */
+	uint64_t kernel_anchor;   /* run-time address of _text; 0 when the kernel hides it */
+	uint32_t cpu_count;
+	uint32_t page_size;
+	enum scope_kind scope;
+	const struct event_record *events;
+	size_t event_count;
+};
+
+enum object_kind {
+	OBJECT_ELF,
+	OBJECT_MODULE,
+	OBJECT_KERNEL,
+	OBJECT_VDSO,
+	OBJECT_BPF,
+	OBJECT_JIT,
+	OBJECT_ANON, /* anonymous memory, or a file that is not ELF */
+};
+
+/* Where an object's names came from, or why it has none. */
+enum name_source {
+	NAMES_UNREAD, /* never sampled */
+	NAMES_SYMTAB,
+	NAMES_DEBUG_FILE,
+	NAMES_MINI_DEBUG_INFO,
+	NAMES_GO_TABLE,
+	NAMES_TWIN,
+	NAMES_KERNEL,
+	NAMES_PERF_MAP,
+	NAMES_JITDUMP,
+	NAMES_STRIPPED,   /* exported functions at most */
+	NAMES_NO_JIT_MAP, /* generated code that nothing describes */
+	NAMES_MISSED,     /* the file was gone before it could be pinned */
+	NAMES_CHANGED,    /* the file was overwritten before it could be read */
+	NAMES_UNREADABLE, /* malformed, too large, or on a stalled filesystem */
+};
+
+/* Stated again when more is known; the later statement holds. */
+struct object_record {
+	uint64_t serial; /* from 1; names the object in every segment of its recording */
+	enum object_kind kind;
+	const char *name;
+	struct build_id build_id;
+	struct digest content_id;
+	struct digest identity; /* objects with the same one have the same code and names */
+	enum name_source names;
+	uint16_t elf_machine; /* EM_*, or 0 */
+	uint16_t elf_type;    /* ET_*, or 0 */
+};
+
+enum evidence {
+	EVIDENCE_NONE,
+	EVIDENCE_OBSERVED,
+	EVIDENCE_MATCHED,
+};
+
+struct location_record {
+	const char *path;
+	const char *member;
+	const char *seen_as;
+	enum evidence evidence;
+	bool deleted;
+};
+
+/* A file on disk that bears a loaded module's name and is another build. Never a location. */
+struct mismatch_record {
+	const char *path;
+	struct build_id build_id;
+};
+
+enum region_kind {
+	REGION_SEGMENT, /* a PT_LOAD; `address` is p_vaddr */
+	REGION_SECTION, /* of a module, or the kernel's text from _text on; `address` is 0 */
+	REGION_CODE,    /* a BPF program or one JIT load; `address` is where it ran, or 0 */
+	REGION_SPACE,   /* offsets are run-time addresses, or offsets in a file that was not read */
+};
+
+struct region_record {
+	enum region_kind kind;
+	const char *name; /* of a section */
+	uint64_t address;
+	uint64_t size;
+	uint64_t file_offset;
+	uint64_t file_size;
+	uint32_t permissions; /* PF_R, PF_W, PF_X */
+};
+
+enum symbol_binding {
+	BINDING_LOCAL,
+	BINDING_GLOBAL,
+	BINDING_WEAK,
+};
+
+/*
+ * Of the symbols of a region that hold an offset, a named one wins over an unnamed one, then the
+ * one that starts last, then the one stated last.
+ */
+struct symbol_record {
+	const char *name; /* raw; NULL for a function known only from its unwind table */
+	const char *file; /* the STT_FILE symbol that a local symbol follows */
+	uint64_t start;   /* offset in the region */
+	uint64_t size;
+	enum symbol_binding binding;
+};
+
+/* One level of an address's source position. Lists of them run from the innermost call out. */
+struct line_record {
+	const char *function; /* raw; every level but the last was inlined */
+	const char *file;
+	uint32_t line;
+};
+
+enum frame_flags {
+	FRAME_KERNEL = 1 << 0,
+	FRAME_RETURN = 1 << 1, /* a return address: its symbol and lines are those of offset - 1 */
+};
+
+/* Why a stack ends where it does. */
+enum stack_end {
+	END_ROOT,          /* whole: the entry point of a process, thread or fibre */
+	END_KERNEL_ONLY,   /* whole: a kernel thread, or a task amid exec or exit */
+	END_NO_RULE,       /* no unwind table and no frame pointer */
+	END_BAD_RULE,      /* the unwind data led nowhere */
+	END_OUTSIDE_CODE,  /* the next address lies in no known code */
+	END_STACK_MISSING, /* the stack bytes needed were past the limit or unreadable */
+	END_RING_SHORT,    /* the stack was left behind for lack of room */
+	END_TOO_DEEP,
+	END_OBJECT_UNREAD, /* the object's file could not be read in time */
+	END_UNSURE,        /* taken while mapping or module events were lost */
+	STACK_END_COUNT,
+};
+
+static inline bool stack_end_is_whole(enum stack_end end)
+{
+	return end == END_ROOT || end == END_KERNEL_ONLY;
+}
+
+struct cgroup_record {
+	const char *path;
+	const char *container_id;
+	const char *runtime; /* "docker", "containerd", "cri-o", "podman", "systemd-nspawn" */
+	const char *pod_uid;
+	const char *pod_name;
+	const char *pod_namespace;
+};
+
+/* Stated again when more is known; the later statement holds. A process keeps its id over exec. */
+struct process_record {
+	uint64_t serial; /* from 1; names the process in every segment of its recording */
+	uint64_t parent_serial;
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint32_t namespace_pid; /* in its own PID namespace */
+	const char *name;
+	const char *executable;
+	uint64_t start_time; /* may be before the recording's */
+	uint64_t end_time;
+	uint64_t cpu_time;     /* within the recording */
+	uint32_t wait_status;  /* as wait(2) gives it, when end_time is set */
+	const char *arguments; /* each with a NUL after it; only with --argv */
+	size_t arguments_size;
+};
+
+/* Code placed in a process, or, with no process, in the kernel. */
+struct mapping_record {
+	uint64_t serial; /* only for the kernel's, which are stated again with their unload time */
+	uint64_t start;  /* 0 when the kernel hides it */
+	uint64_t size;
+	uint64_t file_offset;
+	uint64_t load_time;
+	uint64_t unload_time;
+};
+
+enum sample_flags {
+	SAMPLE_RUNNABLE = 1 << 0, /* off-CPU time spent waiting for a CPU, rather than blocked */
+};
+
+struct sample {
+	uint64_t time; /* off-CPU: the end of the wait */
+	uint64_t weight;
+	uint32_t thread;
+	uint32_t stack; /* 0 is the empty stack */
+	uint32_t cpu;
+	uint16_t event;
+	uint8_t end;   /* enum stack_end */
+	uint8_t flags; /* enum sample_flags */
+};
+
+/* COUNTER_RUNS = samples stored (off-CPU ones aside) + OUT_OF_SCOPE + OUTSIDE + LOST_SAMPLES. */
+enum counter {
+	COUNTER_RUNS,         /* of the sampling program */
+	COUNTER_OUT_OF_SCOPE, /* samples of tasks that were not asked for */
+	COUNTER_OUTSIDE,      /* samples from outside the recorder's PID namespace */
+	COUNTER_LOST_SAMPLES,
+	COUNTER_LOST_EVENTS, /* of mappings, processes and modules */
+	COUNTER_LOST_WAITS,  /* off-CPU records */
+	COUNTER_MISSED_PINS,
+	COUNTER_THROTTLES,           /* times that the kernel throttled sampling */
+	COUNTER_CGROUP_THROTTLED_NS, /* time that the recorded cgroup was held by its CPU limit */
+	COUNTER_COUNT,
+};

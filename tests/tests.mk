@@ -1,0 +1,64 @@
+# Tests and linters. Each tests/unit/*_test.c is a cmocka program; the other C files there are
+# shared by all of them.
+
+PYTEST ?= /usr/bin/python3 -m pytest
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
+UNIT_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c))
+SANITIZED := $(patsubst %.c,$(BUILD)/sanitized/%.o, \
+	$(filter-out user/probe/%,$(LIBRARY_SOURCES)) $(UNIT_SUPPORT))
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI)
+TEST_PACKAGES := $(addprefix packaging/packages/,build.txt) $(wildcard packaging/packages/test-*.txt)
+
+.PHONY: test test-quick test-full unit lint lint-installed format
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/libwaybill.a: $(SANITIZED)
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libwaybill.a
+	@mkdir -p $(@D)
+	$(CC) -pthread $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
+
+unit: $(UNIT_TESTS)
+	@for test in $^; do echo "$$test"; $$test || exit 1; done
+
+test-quick: all unit
+	$(AS_ROOT) $(PYTEST) tests -m 'not slow and not guest and not analyzer'
+
+test:
+	$(INSTALL_PACKAGES) $(TEST_PACKAGES)
+	$(MAKE) all unit $(TEST_NEEDS)
+	$(AS_ROOT) $(PYTEST) tests -m 'not slow'
+
+test-full: test
+	$(INSTALL_PACKAGES) $(TEST_PACKAGES) $(wildcard packaging/packages/full-*.txt)
+	$(AS_ROOT) $(PYTEST) tests -m slow
+
+C_FILES = vmlinux.h $(shell find bpf include user tests -name '*.[ch]' -o -name '*.cc')
+SHELL_FILES = $(shell grep -rlE '^#!/bin/(ba)?sh' .ci packaging tests)
+# Kernel modules build only against a kernel's headers, where -Werror checks them.
+TIDY_FILES = $(filter-out tests/vm/modules/%,$(filter %.c,$(C_FILES)))
+
+lint:
+	$(INSTALL_PACKAGES) packaging/packages/build.txt packaging/packages/lint.txt
+	$(MAKE) lint-installed
+
+lint-installed: $(addprefix tidy/,$(TIDY_FILES))
+	clang-format --dry-run --Werror $(C_FILES)
+	/usr/bin/python3 -m flake8 tests
+	shellcheck $(SHELL_FILES)
+
+tidy/bpf/%: bpf/%
+	clang-tidy --quiet $< -- $(BPF_FLAGS)
+
+tidy/%: % $(SKELETONS)
+	clang-tidy --quiet $< -- $(BASE_FLAGS) -fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+
+-include $(SANITIZED:.o=.d) $(wildcard $(BUILD)/sanitized/tests/unit/*_test.d)

@@ -1,0 +1,33 @@
+/* Numbers byte strings from 0 in order of first sight, and keeps one copy of each. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "base/vec.h"
+
+struct interned {
+	const char *data; /* aligned to 8 bytes, with a NUL after it; never moves */
+	size_t size;
+};
+
+/* A zeroed interner is empty. */
+struct interner {
+	VEC(struct interned) entries;
+	struct table by_hash;
+	struct arena arena;
+};
+
+/* A key that is a struct must have no padding. `is_new` may be NULL. */
+uint32_t intern(struct interner *interner, const void *key, size_t size, bool *is_new);
+
+static inline uint32_t intern_string(struct interner *interner, const char *text)
+{
+	return intern(interner, text, strlen(text), NULL);
+}
+
+static inline const void *interned_at(const struct interner *interner, uint32_t number)
+{
+	return interner->entries.items[number].data;
+}
+
+void interner_deinit(struct interner *interner);

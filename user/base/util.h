@@ -1,0 +1,87 @@
+/* Small macros that every file uses, and allocation that never returns NULL. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* These evaluate an argument twice. */
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+/* Scope-based cleanup: `CLEANUP(x_deinit) struct x x`, or `AUTO(x_destroy) struct x *x`. */
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
+#define AUTO(destroy) CLEANUP(destroy##_at_exit)
+#define DEFINE_AUTO(type, destroy)                                   \
+	static inline void destroy##_at_exit(__typeof__(type) *held) \
+	{                                                            \
+		if (*held)                                           \
+			destroy(*held);                              \
+	}
+
+#define AUTO_FREE CLEANUP(free_at_exit)
+#define AUTO_CLOSE CLEANUP(close_fd)
+
+/* Moves a pointer out of a variable that would otherwise be cleaned up. */
+#define TAKE(pointer)                                   \
+	({                                              \
+		__typeof__(pointer) taken_ = (pointer); \
+		(pointer) = NULL;                       \
+		taken_;                                 \
+	})
+
+static inline void free_at_exit(void *held)
+{
+	free(*(void **)held);
+}
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+/* Closes `*fd` if it is open and sets it to -1. Keeps errno. */
+void close_fd(int *fd);
+
+DEFINE_AUTO(FILE *, fclose)
+
+/* Each ends the program with a message when memory runs out: bound untrusted sizes first. */
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+void out_of_memory(void) __attribute__((noreturn));
+
+#define NEW(type) ((type *)xcalloc(1, sizeof(type)))
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash. */
+const char *base_name(const char *path);
+
+uint64_t monotonic_ns(void);

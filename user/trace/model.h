@@ -1,0 +1,179 @@
+/*
+ * A trace in memory: the definitions of all its segments, united. Samples are not kept here; the
+ * reader hands them over one by one.
+ *
+ * An id is an index into its array. Item 0 of each array is a blank that stands for "none", except
+ * in `events`. While a trace is being read the arrays grow and move, so hold ids, not pointers;
+ * strings never move.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/vec.h"
+#include "records.h"
+
+struct trace_interval {
+	uint64_t from, to;
+};
+
+/* One run of the recorder. A merged trace has several, each with its own clock. */
+struct trace_recording {
+	struct header_record header;
+	struct trace_interval span; /* what its segments cover */
+	uint64_t counters[COUNTER_COUNT];
+	uint64_t samples; /* stored, whatever the filter */
+	VEC(struct trace_interval) unsure;
+	VEC(const char *) notes;
+	bool finished;
+};
+
+/* Events of one name are one event, across recordings. */
+struct trace_event {
+	struct event_record record;
+	uint64_t samples, weight; /* that passed the filter */
+};
+
+struct trace_location {
+	struct location_record record;
+	uint32_t recording;
+};
+
+struct trace_object {
+	struct object_record record;
+	VEC(struct trace_location) locations;
+	VEC(struct mismatch_record) mismatches;
+	VEC(uint32_t) regions;
+	uint64_t samples;     /* that passed the filter and have their leaf here */
+	bool is_embedded;     /* whole */
+	struct buffer file;   /* its bytes, with read_options.keep_embedded */
+	uint32_t united_with; /* if not 0, this is a husk that nothing refers to: skip it */
+};
+
+struct trace_region {
+	struct region_record record;
+	uint32_t object;
+};
+
+struct trace_symbol {
+	struct symbol_record record;
+	uint32_t region;
+};
+
+struct trace_frame {
+	uint64_t offset;
+	uint32_t region; /* 0 for unknown code */
+	uint32_t symbol; /* may be 0, or unnamed; a later segment may name it */
+	uint32_t first_line;
+	uint16_t line_count; /* in trace.lines, innermost first */
+	uint8_t flags;       /* enum frame_flags */
+};
+
+/* A stack is its leaf and the stack of its callers, whose id is always lower. */
+struct trace_stack {
+	uint32_t frame;
+	uint32_t callers;
+};
+
+struct trace_process {
+	struct process_record record;
+	uint32_t recording;
+	uint32_t parent; /* set when reading ends */
+	uint32_t cgroup; /* its last */
+};
+
+/* A thread under one name in one cgroup. The same thread has equal `process` and `tid`. */
+struct trace_thread {
+	const char *name;
+	uint32_t process;
+	uint32_t tid;
+	uint32_t cgroup;
+};
+
+struct trace_mapping {
+	struct mapping_record record;
+	uint32_t recording;
+	uint32_t process; /* 0 for the kernel */
+	uint32_t object;
+};
+
+struct trace {
+	VEC(struct trace_recording) recordings;
+	VEC(struct trace_event) events;
+	VEC(struct trace_object) objects;
+	VEC(struct trace_region) regions;
+	VEC(struct trace_symbol) symbols;
+	VEC(struct line_record) lines;
+	VEC(struct trace_frame) frames;
+	VEC(struct trace_stack) stacks;
+	VEC(struct cgroup_record) cgroups;
+	VEC(struct trace_process) processes;
+	VEC(struct trace_thread) threads;
+	VEC(struct trace_mapping) mappings;
+	VEC(const char *) damage; /* from item 0: one sentence for each thing that is missing */
+	uint32_t format_version;
+	uint64_t size, segments, chunks;
+	struct arena arena;
+	struct trace_index *index; /* private: what unites segments, and cached names */
+};
+
+void trace_init(struct trace *trace);
+void trace_deinit(struct trace *trace);
+
+static inline uint32_t trace_frame_object(const struct trace *trace, uint32_t frame)
+{
+	return trace->regions.items[trace->frames.items[frame].region].object;
+}
+
+/* The frame's address in its object, as objdump shows it. */
+static inline uint64_t trace_frame_address(const struct trace *trace, uint32_t frame)
+{
+	const struct trace_frame *at = &trace->frames.items[frame];
+
+	return trace->regions.items[at->region].record.address + at->offset;
+}
+
+static inline bool trace_frame_is_named(const struct trace *trace, uint32_t frame)
+{
+	return trace->symbols.items[trace->frames.items[frame].symbol].record.name != NULL;
+}
+
+static inline const struct trace_process *trace_thread_process(const struct trace *trace,
+							       uint32_t thread)
+{
+	return &trace->processes.items[trace->threads.items[thread].process];
+}
+
+static inline const struct trace_recording *trace_thread_recording(const struct trace *trace,
+								   uint32_t thread)
+{
+	return &trace->recordings.items[trace_thread_process(trace, thread)->recording];
+}
+
+/* Nanoseconds from the start of what the trace holds of the sample's recording. */
+static inline uint64_t trace_sample_offset(const struct trace *trace, const struct sample *sample)
+{
+	uint64_t start = trace_thread_recording(trace, sample->thread)->span.from;
+
+	return sample->time > start ? sample->time - start : 0;
+}
+
+/*
+ * The name of the frame's function, demangled. Without one it is "object+0xaddress", where the
+ * address is the function's start if its range is known; unknown code is "[unknown]". Frames of one
+ * function give the same pointer, and equal names have equal pointers. The bytes are not escaped.
+ */
+const char *trace_frame_name(struct trace *trace, uint32_t frame);
+
+/* A raw name, such as an inlined function's, demangled. Equal names have equal pointers. */
+const char *trace_demangle(struct trace *trace, const char *raw);
+
+/* The object's first real path, else the first path that it was seen as, else its name. */
+const char *trace_object_path(const struct trace *trace, uint32_t object);
+
+/* "elf", "observed", "no-unwind-rule": the words used in JSON and in docs/format.md. */
+const char *object_kind_name(enum object_kind kind);
+const char *evidence_name(enum evidence evidence);
+const char *name_source_name(enum name_source source);
+const char *stack_end_name(enum stack_end end);
+const char *counter_name(enum counter counter);

@@ -1,0 +1,1 @@
+/* The kernel types that the BPF programs use. */
