@@ -1,0 +1,97 @@
+/*
+ * Walks a user stack from a copy of its registers and bytes. It reads nothing else, so any
+ * architecture can be unwound on any host, and a captured state can be replayed.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "records.h"
+
+struct elf;
+
+/*
+ * What one object says about its frames. Once loaded it needs neither `elf` nor a descriptor. It
+ * may be loaded on any thread; lookups fill a bounded cache, so they must all be on one.
+ */
+struct unwind_table;
+
+/*
+ * `debug_file` may be NULL; its .debug_frame is used when `elf` has none. An object with no unwind
+ * data, or with malformed data, still gives a table. The vDSO needs one too.
+ */
+struct error *unwind_table_load(struct elf *elf, struct elf *debug_file,
+				struct unwind_table **table);
+void unwind_table_destroy(struct unwind_table *table);
+DEFINE_AUTO(struct unwind_table *, unwind_table_destroy)
+
+/* Bytes of memory held now. */
+size_t unwind_table_size(const struct unwind_table *table);
+
+/* The function that holds a link-time address, if the unwind data describes one. */
+bool unwind_table_function(const struct unwind_table *table, uint64_t address, uint64_t *start,
+			   uint64_t *size);
+
+enum unwind_abi {
+	UNWIND_X86_64,
+	UNWIND_I386, /* on a 64-bit kernel */
+	UNWIND_ARM64,
+};
+
+/* Words in x86-64's struct pt_regs, which 32-bit tasks have too, and in arm64's user_pt_regs. */
+#define UNWIND_X86_WORDS 21
+#define UNWIND_ARM64_WORDS 34
+
+uint64_t unwind_ip(enum unwind_abi abi, const uint64_t *registers);
+uint64_t unwind_sp(enum unwind_abi abi, const uint64_t *registers);
+
+struct unwind_range {
+	uint64_t address;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+struct unwind_sample {
+	enum unwind_abi abi;
+	bool in_kernel; /* the registers are those saved on entry to the kernel */
+	const uint64_t *registers;
+	uint64_t pac_mask; /* arm64: the bits of a return address that hold its signature */
+	const struct unwind_range *ranges; /* of stack bytes, in any order */
+	size_t range_count;
+};
+
+/* The executable mapping that holds an address. */
+struct unwind_code {
+	uint64_t start, end;        /* run-time; addresses in here are not asked about again */
+	uint64_t bias;              /* run-time address minus link-time address */
+	struct unwind_table *table; /* NULL for generated code, which is walked by frame pointer */
+	void *cookie;               /* handed back with each frame */
+};
+
+enum unwind_answer {
+	UNWIND_NOT_CODE,
+	UNWIND_CODE,
+	UNWIND_UNREAD, /* set `cookie` only: the frame is given, and the walk stops there */
+};
+
+/*
+ * `code` comes zeroed. For a return address, `address` is the byte before it. Addresses that turn
+ * out not to be frames are asked about too, so only a frame proves that an object was on the stack.
+ */
+typedef enum unwind_answer unwind_find_code(void *context, uint64_t address,
+					    struct unwind_code *code);
+
+struct unwind_frame {
+	uint64_t address; /* run-time */
+	void *cookie;
+	bool is_return;
+};
+
+struct unwind_stack {
+	struct unwind_frame *frames; /* the caller's array; leaf first */
+	size_t capacity;             /* a deeper stack ends with END_TOO_DEEP */
+	size_t count;                /* set by unwind(); 0 when the sampled address is in no code */
+};
+
+/* Returns why the stack ends where it does. */
+enum stack_end unwind(const struct unwind_sample *sample, unwind_find_code *find_code,
+		      void *context, struct unwind_stack *stack);
