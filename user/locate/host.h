@@ -1,0 +1,47 @@
+/*
+ * The filesystem in which real paths are named, and the way from an inode that the kernel showed
+ * to its path there. Every function but host_destroy() may be called from several threads at once.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct host;
+
+/* A file as the kernel's own structures describe it. */
+struct inode_sighting {
+	uint32_t device;     /* its superblock's s_dev: major << 20 | minor */
+	uint64_t inode;      /* i_ino */
+	const char *path;    /* from the superblock's root, by d_parent: "/usr/bin/true" */
+	const char *seen_as; /* may be NULL; it serves when the host's own root is an overlay */
+	bool unlinked;
+};
+
+/*
+ * `root_dir` is where the host's root is mounted (--host-root), or NULL for our own root, or for
+ * PID 1's when the machine's PID 1 has another.
+ */
+struct error *host_create(const char *root_dir, struct host **host);
+void host_destroy(struct host *host);
+DEFINE_AUTO(struct host *, host_destroy)
+
+/* A descriptor on the root, for locate/root.h. It stays open until host_destroy(). */
+int host_root(struct host *host);
+
+/* True in a container that was not shown the host's root. No path is given there. */
+bool host_is_hidden(const struct host *host);
+
+/* True from a start in the initramfs until switch_root. */
+bool host_is_initramfs(struct host *host);
+
+/*
+ * Grows when the root is switched or /boot is mounted after it: what was not found is then worth
+ * another search. It costs one system call after a start in the initramfs, and otherwise none.
+ */
+uint32_t host_generation(struct host *host);
+
+/*
+ * The path that the host has, or last had, for the file; the caller frees it. NULL when that is
+ * unproved, as for a memfd or a container's private tmpfs. It may wait on the file's filesystem.
+ */
+char *host_real_path(struct host *host, const struct inode_sighting *file);
