@@ -1,0 +1,25 @@
+/*
+ * Opens files that someone else controls. No symlink leads out of the given root, and no FIFO or
+ * device is ever opened. Each function gives a descriptor, or -1 with errno set. Thread-safe.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/*
+ * The procfs of this process's PID namespace, for openat(); never close it. It stays valid after
+ * switch_root, and is a private instance where /proc is absent or shows another namespace.
+ */
+int proc_fd(void);
+
+/* An O_PATH descriptor on whatever `path` names when `root_fd` is taken as "/". */
+int root_resolve(int root_fd, const char *path);
+
+/* Opens an O_PATH descriptor's file for reading. One that is not regular gives EINVAL or EISDIR. */
+int reopen_regular(int path_fd);
+
+/* root_resolve(), then reopen_regular(). */
+int root_open(int root_fd, const char *path);
+
+/* A directory, for fdopendir() or as a further root. */
+int root_open_directory(int root_fd, const char *path);

@@ -1,0 +1,47 @@
+/*
+ * Names for one process's generated code, by address and time, from its perf map and its jitdump.
+ * The files are fed as they grow, cut anywhere. One thread at a time may use a table.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "records.h"
+
+struct jit_entry {
+	uint64_t number; /* from 1; unique in its table */
+	uint64_t start, size;
+	const char *name;        /* valid until the table is next fed */
+	enum name_source source; /* NAMES_PERF_MAP or NAMES_JITDUMP */
+};
+
+struct jit_table;
+
+/* Past about `memory_limit` bytes, the oldest entries are forgotten. */
+struct jit_table *jit_table_create(size_t memory_limit) __attribute__((returns_nonnull));
+void jit_table_destroy(struct jit_table *table);
+DEFINE_AUTO(struct jit_table *, jit_table_destroy)
+
+/* These bytes were appended after `from` (0 if unknown) and by `to`. Bad lines are skipped. */
+void jit_feed_perf_map(struct jit_table *table, const void *data, size_t size, uint64_t from,
+		       uint64_t to);
+
+/*
+ * Records carry their own times; `from` and `to` stand in where those are on another clock. After
+ * an error the rest of the file is ignored.
+ */
+struct error *jit_feed_dump(struct jit_table *table, const void *data, size_t size, uint64_t from,
+			    uint64_t to);
+
+/* The file was truncated or replaced, and will be fed from its start. Entries are kept. */
+void jit_restart_perf_map(struct jit_table *table);
+void jit_restart_dump(struct jit_table *table);
+
+/*
+ * The code that was at `address` at `time`. Where entries overlap, a time before the span in which
+ * the later one appeared gets the earlier, a time after it the later, and a time inside it neither,
+ * unless their names agree. An entry that appears only after `time`, as in a JVM's dump at exit,
+ * counts if it is the only claimant and its own time is unknown.
+ */
+bool jit_find(struct jit_table *table, uint64_t address, uint64_t time, struct jit_entry *entry);
+
+size_t jit_table_memory_size(const struct jit_table *table);
