@@ -1,0 +1,38 @@
+/*
+ * Trace in, trace out. Each segment is copied whole, unknown records included, and facts may be
+ * added at its end. Where the input lacks chunks or segments, so does the output.
+ */
+#pragma once
+
+#include "trace/segment.h"
+#include "trace/writer.h"
+
+/* What is added to one segment. Ids are that segment's own. Strings are copied. */
+struct patch;
+
+/* See symbol_record for which symbol wins. Repeating one writes nothing. */
+void patch_symbol(struct patch *patch, uint32_t region, const struct symbol_record *symbol);
+
+/* `offset` is frame_lookup_offset(). Replaces the lines that the offset had. */
+void patch_lines(struct patch *patch, uint32_t region, uint64_t offset,
+		 const struct line_record *lines, size_t count);
+
+void patch_name_source(struct patch *patch, uint32_t object, enum name_source names);
+
+/*
+ * Sees each segment once. Its strings live only for the call. An object is the same in another
+ * segment when header.recording and its serial are.
+ */
+typedef struct error *segment_editor(const struct segment *segment, struct patch *patch,
+				     void *context);
+
+/* One sentence for each thing that an input lacks. A zeroed list is empty. */
+struct damage_list {
+	VEC(char *) sentences;
+};
+
+void damage_list_deinit(struct damage_list *damage);
+
+/* "-" is standard input. See trace/output.h for a sink. */
+struct error *trace_rewrite(const char *path, segment_editor *edit, void *context,
+			    struct trace_sink *sink, struct damage_list *damage);

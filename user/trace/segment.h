@@ -1,0 +1,107 @@
+/*
+ * One segment, decoded and checked, under its own ids. An id is an index into its array; item 0 of
+ * the arrays that have ids is a blank. Every id in here is in range.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "trace/model.h"
+
+/* The part of an object's file that this segment holds. */
+struct embedded_part {
+	uint64_t file_size, offset, size;
+	struct buffer bytes; /* with segment.keep_embedded */
+};
+
+struct segment_object {
+	struct object_record record; /* as last stated */
+	struct embedded_part embedded;
+};
+
+struct segment_location {
+	struct location_record record;
+	uint32_t object;
+};
+
+struct segment_mismatch {
+	struct mismatch_record record;
+	uint32_t object;
+};
+
+struct segment_frame {
+	uint64_t offset;
+	uint32_t region;
+	uint8_t flags;
+};
+
+/* The source position of one offset: `count` items of segment.lines. */
+struct segment_position {
+	uint64_t offset;
+	uint32_t region, first, count;
+};
+
+struct segment {
+	struct header_record header;
+	uint32_t number;
+	struct trace_interval span;
+	uint64_t counters[COUNTER_COUNT];
+	uint64_t merge_id, merge_segments; /* 0 unless it was merged */
+
+	/* With ids. */
+	VEC(struct segment_object) objects;
+	VEC(struct trace_region) regions;
+	VEC(struct segment_frame) frames;
+	VEC(struct trace_stack) stacks;
+	VEC(struct cgroup_record) cgroups;
+	VEC(struct trace_process) processes;
+	VEC(struct trace_thread) threads;
+
+	/* Without. */
+	VEC(struct event_record) events;
+	VEC(struct segment_location) locations;
+	VEC(struct segment_mismatch) mismatches;
+	VEC(struct trace_mapping) mappings;
+	VEC(struct trace_symbol) symbols;
+	VEC(struct segment_position) positions;
+	VEC(struct line_record) lines;
+	VEC(struct sample) samples;
+	VEC(struct trace_interval) unsure;
+	VEC(const char *) notes;
+
+	/* Set by the owner. Equal strings get equal pointers, which live as long as `strings`. */
+	struct interner *strings;
+	bool keep_embedded;
+
+	/* The decoder's state. */
+	bool has_header;
+	bool has_gap;                /* a chunk was lost, so later ids cannot be known */
+	uint64_t size;               /* of its records, embedded files aside */
+	VEC(uint16_t) depths;        /* by stack */
+	VEC(struct callees) callees; /* by frame */
+};
+
+/* The frames seen right under one frame, in order of first sight. */
+struct callees {
+	VEC(uint32_t) frames;
+};
+
+/* The offset by which a frame's symbol and lines are looked up. */
+static inline uint64_t frame_lookup_offset(uint64_t offset, unsigned int flags)
+{
+	return offset - !!(flags & FRAME_RETURN);
+}
+
+/* Makes a zeroed or used segment ready for its first chunk. */
+void segment_reset(struct segment *segment);
+void segment_deinit(struct segment *segment);
+
+/*
+ * Adds the records of one chunk. An error means that the trace must be refused. A malformed record
+ * clears `*is_sound` and ends the chunk; what came before it stays.
+ */
+struct error *segment_decode(struct segment *segment, const void *records, size_t size,
+			     bool *is_sound);
+
+/* Puts the samples in order of time, keeping the order of equals. */
+void segment_sort_samples(struct segment *segment);
