@@ -1,0 +1,35 @@
+/* What the commands that read a trace share: FILE, the filters, --json, and the warnings. */
+#pragma once
+
+#include "cli/command.h"
+#include "trace/reader.h"
+
+#define DEFAULT_TRACE "trace.waybill"
+
+/* Filled in before a command runs, as its takes_trace, takes_filters and takes_json allow. */
+struct input {
+	const char *path;
+	struct filter filter;
+	bool json;
+};
+
+extern struct input input;
+
+/*
+ * Reads a trace through input.filter, whatever options.filter is. Warns of damage and losses, and
+ * says so if no sample passes. A prefix that fits several build-ids or containers is an error.
+ */
+struct error *input_read_path(const char *path, struct read_options options, struct trace *trace);
+
+/* Reads input.path. `visit` may be NULL. */
+static inline struct error *input_read(sample_visitor *visit, void *context, struct trace *trace)
+{
+	return input_read_path(input.path,
+			       (struct read_options){ .visit = visit, .context = context }, trace);
+}
+
+/* The warnings alone, for a command that reads by other means. */
+void input_warn(const char *path, const struct trace *trace);
+
+/* For the parser. */
+extern const struct flag input_flags[], filter_flags[], json_flags[];
