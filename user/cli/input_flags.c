@@ -1,0 +1,63 @@
+/* The flags that reading commands share. */
+#include "base/units.h"
+#include "cli/input.h"
+
+struct input input;
+
+static struct error *set_time(const struct flag *flag, const char *value)
+{
+	struct filter *filter = flag->target;
+	AUTO_FREE char *from = xstrdup(value);
+	char *to = strchr(from, ',');
+
+	if (!to)
+		return error_hint(error_usage("'%s' is not FROM,TO", value),
+				  "write it like 2,5 or 500ms,1.5s; leave one out for an open end");
+	*to++ = '\0';
+	filter->from = filter->to = 0;
+	if (*from)
+		TRY(parse_duration(from, &filter->from));
+	if (*to)
+		TRY(parse_duration(to, &filter->to));
+	if (*to && filter->to <= filter->from)
+		return error_usage("'%s' does not end after it starts", value);
+	return NULL;
+}
+
+/* A name may hold a comma itself, so the whole value counts as well as its parts. */
+static struct error *set_names(const struct flag *flag, const char *value)
+{
+	TRY(flag_texts(flag, value));
+	if (strchr(value, ','))
+		failed(flag_words(flag, value));
+	return NULL;
+}
+
+const struct flag input_flags[] = {
+	{ "input", 'i', "FILE", flag_text, &input.path,
+	  .help = "the trace to read (default " DEFAULT_TRACE "; - is standard input)" },
+	{ 0 },
+};
+
+const struct flag json_flags[] = {
+	{ "json", 0, NULL, flag_switch, &input.json, .help = "print JSON" },
+	{ 0 },
+};
+
+const struct flag filter_flags[] = {
+	{ "pid", 'p', "PID,...", flag_ids, &input.filter.pids, .help = "only these processes" },
+	{ "comm", 0, "NAME,...", set_names, &input.filter.comms,
+	  .help = "only threads of these names", .alias = "comms" },
+	{ "container", 0, "ID,...", flag_words, &input.filter.containers,
+	  .help = "only these containers, by id, unique prefix or pod" },
+	{ "cpu", 'C', "CPUS", flag_cpus, &input.filter.cpus,
+	  .help = "only these CPUs, as in 0-3,8" },
+	{ "event", 'e', "EVENT,...", flag_words, &input.filter.events,
+	  .help = "only these events, as in cycles or off-cpu" },
+	{ "object", 0, "OBJECT", set_names, &input.filter.objects,
+	  .help = "only samples in this object, by name, path, build-id or unique prefix of one",
+	  .alias = "dsos" },
+	{ "time", 0, "FROM,TO", set_time, &input.filter,
+	  .help = "only this stretch, as durations from the start; either may be left out" },
+	{ 0 },
+};

@@ -1,0 +1,92 @@
+/* Finds the command, runs it, and turns its outcome into a message and an exit status. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "cli/help.h"
+#include "cli/message.h"
+
+static const char *command_name(size_t index)
+{
+	return command_at(index) ? command_at(index)->name : NULL;
+}
+
+static struct error *find_command(const char *name, const struct command **command)
+{
+	for (size_t i = 0; (*command = command_at(i)); i++)
+		if (strcmp((*command)->name, name) == 0)
+			return NULL;
+	return error_unknown_word("command", name, command_name);
+}
+
+static struct error *show_help(const char *topic)
+{
+	const struct command *command;
+
+	if (!topic || topic[0] == '-' || strcmp(topic, "help") == 0) {
+		print_overview(stdout);
+		return NULL;
+	}
+	TRY(find_command(topic, &command));
+	print_command_help(stdout, command);
+	return NULL;
+}
+
+static bool is_word(const char *word, const char *name, char letter)
+{
+	if (word[0] == '-' && word[1] == letter && !word[2])
+		return true;
+	return strcmp(starts_with(word, "--") ? word + 2 : word, name) == 0;
+}
+
+static struct error *dispatch(char **words, struct invocation *invocation)
+{
+	const struct command *command;
+	bool wants_help;
+
+	if (is_word(words[0], "help", 'h'))
+		return show_help(words[1]);
+	if (is_word(words[0], "version", 'V')) {
+		puts("waybill " WAYBILL_VERSION);
+		return NULL;
+	}
+	if (words[0][0] == '-')
+		return error_hint(error_usage("a command must come before '%s'", words[0]),
+				  "see `waybill --help`, or `waybill --version`");
+	TRY(find_command(words[0], &command));
+	TRY(command_parse(command, words + 1, &wants_help, invocation));
+	if (!wants_help)
+		return command->run(invocation);
+	print_command_help(stdout, command);
+	return NULL;
+}
+
+/* Else a file opened later would take a closed stream's number, and get its messages. */
+static void hold_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			return;
+}
+
+int main(int argc, char **argv)
+{
+	static struct invocation invocation;
+	AUTO(error_destroy) struct error *error = NULL;
+
+	hold_standard_descriptors();
+	if (argc < 2) {
+		print_overview(stderr);
+		return EXIT_USAGE;
+	}
+	error = dispatch(argv + 1, &invocation);
+	if (!error && fflush(stdout) != 0)
+		error = error_errno(errno, "cannot write to standard output");
+	error = error ?: check_stdout();
+	if (!error)
+		return invocation.status;
+	/* A reader that has seen enough, as `head` has, is no news. A recording that it ends is. */
+	if (error->number == EPIPE && ferror(stdout))
+		return EXIT_FAILED;
+	print_error(error);
+	return error->is_usage ? EXIT_USAGE : EXIT_FAILED;
+}

@@ -1,0 +1,79 @@
+#include "cli/message.h"
+
+#include <errno.h>
+#include <stdarg.h>
+
+#include "base/text.h"
+
+#define INDENT "         "
+
+static void print_line(const char *prefix, const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = NULL, *safe = NULL;
+
+	if (vasprintf(&text, format, arguments) < 0)
+		out_of_memory();
+	safe = text_safe(text);
+	/* Keeps data and messages in order where both go to one place. */
+	fflush(stdout);
+	fprintf(stderr, "%s%s\n", prefix, safe);
+}
+
+#define PRINT_LINE(prefix, format)                      \
+	do {                                            \
+		va_list arguments_;                     \
+		va_start(arguments_, format);           \
+		print_line(prefix, format, arguments_); \
+		va_end(arguments_);                     \
+	} while (0)
+
+void print_warning(const char *format, ...)
+{
+	PRINT_LINE("waybill: warning: ", format);
+}
+
+void print_note(const char *format, ...)
+{
+	PRINT_LINE("waybill: ", format);
+}
+
+void print_hint(const char *format, ...)
+{
+	PRINT_LINE(INDENT, format);
+}
+
+void print_error(const struct error *error)
+{
+	print_note("%s", error->message);
+	for (const char *line = error->hint; line && *line;) {
+		int length = strcspn(line, "\n");
+
+		print_hint("%.*s", length, line);
+		line += length + (line[length] == '\n');
+	}
+}
+
+struct error *check_stdout(void)
+{
+	if (!ferror_unlocked(stdout))
+		return NULL;
+	/* The stream keeps no errno, but an empty write fails for most of the same causes. */
+	if (fflush(stdout) == 0 && write(STDOUT_FILENO, "", 0) == 0)
+		return error_new("cannot write all of the standard output");
+	return error_errno(errno, "cannot write to standard output");
+}
+
+char *shell_quoted(const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+=.,:/@%";
+	struct buffer quoted = { 0 };
+
+	if (*word && !word[strspn(word, plain)])
+		return xstrdup(word);
+	buffer_puts(&quoted, "'");
+	for (; *word; word++)
+		buffer_append(&quoted, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+	buffer_puts(&quoted, "'");
+	return buffer_string(&quoted);
+}
