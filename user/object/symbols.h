@@ -13,8 +13,11 @@ struct symbols *symbols_load(struct elf_file *elf) __attribute__((returns_nonnul
 void symbols_destroy(struct symbols *symbols);
 DEFINE_AUTO(struct symbols *, symbols_destroy)
 
-/* Adds the names of a debug file that the caller has verified. False when it has none. */
-bool symbols_add_debug_file(struct symbols *symbols, struct elf_file *debug);
+/*
+ * Adds the names of a debug file that the caller has verified; false when it has none. `elf` is the
+ * object's own file, or NULL.
+ */
+bool symbols_add_debug_file(struct symbols *symbols, struct elf_file *elf, struct elf_file *debug);
 
 /*
  * The symbol that holds a link-time address, never the nearest. `symbol->start` is a link-time
