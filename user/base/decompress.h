@@ -29,21 +29,21 @@ struct decompressor *decompressor_create(int fd, uint64_t offset, uint64_t size)
 /* Over bytes, which must outlive it. */
 struct decompressor *decompressor_create_memory(enum compression format, const void *data,
 						size_t size) __attribute__((returns_nonnull));
-void decompressor_destroy(struct decompressor *decompressor);
+void decompressor_destroy(struct decompressor *stream);
 DEFINE_AUTO(struct decompressor *, decompressor_destroy)
 
-enum compression decompressor_format(const struct decompressor *decompressor);
+enum compression decompressor_format(const struct decompressor *stream);
 
 /* Gives fewer than `size` bytes only at the stream's end. A stream cut short is an error. */
-struct error *decompressor_read(struct decompressor *decompressor, void *data, size_t size,
+struct error *decompressor_read(struct decompressor *stream, void *data, size_t size,
 				size_t *produced);
 
 /* Appends the rest of the stream. More than `limit` bytes give the error number EFBIG. */
-struct error *decompressor_read_all(struct decompressor *decompressor, size_t limit,
+struct error *decompressor_read_all(struct decompressor *stream, size_t limit,
 				    struct buffer *contents);
 
 /* Input used so far. At the stream's end this is its exact length. */
-uint64_t decompressor_consumed(const struct decompressor *decompressor);
+uint64_t decompressor_consumed(const struct decompressor *stream);
 
 /* All of the stream that starts `data`, by its magic. `consumed` may be NULL. */
 struct error *decompress(const void *data, size_t size, size_t limit, struct buffer *contents,

@@ -18,7 +18,7 @@ int root_resolve(int root_fd, const char *path);
 /* Opens an O_PATH descriptor's file for reading. One that is not regular gives EINVAL or EISDIR. */
 int reopen_regular(int path_fd);
 
-/* root_resolve(), then reopen_regular(). */
+/* root_resolve(), then reopen_regular(). Files of /proc, /sys and their like give EINVAL. */
 int root_open(int root_fd, const char *path);
 
 /* A directory, for fdopendir() or as a further root. */

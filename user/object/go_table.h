@@ -22,7 +22,7 @@ DEFINE_AUTO(struct go_table *, go_table_destroy)
 
 size_t go_table_count(const struct go_table *table);
 
-/* False for an entry that is malformed or is not Go's code. */
+/* C functions in a Go program are not in the table. */
 bool go_table_at(const struct go_table *table, size_t index, struct go_function *function);
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
 
