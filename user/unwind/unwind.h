@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "records.h"
 
-struct elf;
+struct elf_file;
 
 /*
  * What one object says about its frames. Once loaded it needs neither `elf` nor a descriptor. It
@@ -19,7 +19,7 @@ struct unwind_table;
  * `debug_file` may be NULL; its .debug_frame is used when `elf` has none. An object with no unwind
  * data, or with malformed data, still gives a table. The vDSO needs one too.
  */
-struct error *unwind_table_load(struct elf *elf, struct elf *debug_file,
+struct error *unwind_table_load(struct elf_file *elf, struct elf_file *debug_file,
 				struct unwind_table **table);
 void unwind_table_destroy(struct unwind_table *table);
 DEFINE_AUTO(struct unwind_table *, unwind_table_destroy)

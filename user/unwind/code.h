@@ -1,0 +1,44 @@
+/* The bytes of an object's code that no unwind data describes, kept to be read instead. */
+#pragma once
+
+#include "unwind/cfi.h"
+
+struct code_span {
+	uint64_t start, size;
+};
+
+struct code_piece {
+	uint64_t start;
+	uint32_t size, offset;
+};
+
+/* A zeroed one is empty. */
+struct code {
+	VEC(struct code_piece) pieces; /* by start */
+	struct buffer bytes;
+	bool is_complete; /* what is not here is described, or is padding */
+};
+
+/* The functions to leave out. */
+struct described {
+	const struct cfi *eh_frame, *debug_frame;
+	struct code_span go;
+};
+
+/* Also keeps the landmarks that described functions start with. */
+void code_load(struct code *code, const struct architecture *architecture, struct elf_file *elf,
+	       const struct described *described);
+void code_deinit(struct code *code);
+
+/* The byte at `address` must be kept. */
+bool code_find(const struct code *code, uint64_t address, struct code_view *view);
+
+/* The same at the byte after it, which need not be kept. */
+static inline struct code_view code_view_next(struct code_view view)
+{
+	return (struct code_view){ view.at + 1, view.before + 1, view.after - 1 };
+}
+
+/* The first landmark that holds the place, and how far into it that is. */
+const struct landmark *code_landmark(const struct architecture *architecture, struct code_view view,
+				     int64_t *offset);

@@ -1,0 +1,84 @@
+/* What an instruction does to the flow of control and to the stack, on any architecture. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum flow {
+	FLOW_UNKNOWN, /* a trap, a computed jump, or bytes that are not understood */
+	FLOW_NEXT,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_CALL,
+	FLOW_RETURN, /* or a tail call through the GOT, which leaves the stack as a return finds it
+		      */
+};
+
+/* The only registers that are followed. */
+enum tracked {
+	TRACKED_SP,
+	TRACKED_FP,
+	TRACKED_LR,
+	UNTRACKED,
+};
+
+enum action {
+	ACTION_SET,   /* subject = base + offset */
+	ACTION_LOAD,  /* subject = *(base + offset) */
+	ACTION_STORE, /* *(base + offset) = subject */
+};
+
+struct effect {
+	enum action action;
+	enum tracked subject, base;
+	int32_t offset;
+};
+
+struct instruction {
+	size_t size;
+	enum flow flow;
+	int64_t displacement; /* of a branch's or jump's target, from this instruction's start */
+	size_t effect_count;
+	struct effect effects[3];
+};
+
+static inline void instruction_add(struct instruction *instruction, enum action action,
+				   enum tracked subject, enum tracked base, int64_t offset)
+{
+	if (subject != UNTRACKED)
+		instruction->effects[instruction->effect_count++] =
+			(struct effect){ action, subject, base, (int32_t)offset };
+}
+
+static inline void instruction_move_sp(struct instruction *instruction, int64_t by)
+{
+	instruction_add(instruction, ACTION_SET, TRACKED_SP, TRACKED_SP, by);
+}
+
+static inline int64_t sign_extend(uint64_t value, size_t bits)
+{
+	return bits ? (int64_t)(value << (64 - bits)) >> (64 - bits) : 0;
+}
+
+/* A place in a run of code, with the number of bytes that can be read on each side. */
+struct code_view {
+	const uint8_t *at;
+	size_t before, after;
+};
+
+/* Whether the bytes from `offset` on match a pattern such as "0f 05 ?? c3". */
+bool code_matches(struct code_view view, int64_t offset, const char *pattern);
+
+static inline int64_t pattern_size(const char *pattern)
+{
+	return (strlen(pattern) + 1) / 3;
+}
+
+/* Each fills a zeroed instruction. */
+void x86_64_decode(struct code_view view, struct instruction *instruction);
+void i386_decode(struct code_view view, struct instruction *instruction);
+void arm64_decode(struct code_view view, struct instruction *instruction);
+
+bool x86_follows_call(struct code_view view);
+bool x86_may_start_function(struct code_view view);
+bool arm64_follows_call(struct code_view view);
+bool arm64_may_start_function(struct code_view view);

@@ -1,0 +1,84 @@
+/* The registers of the frame being unwound, and the copy of memory that they point into. */
+#pragma once
+
+#include "unwind/architecture.h"
+#include "unwind/unwind.h"
+
+struct registers {
+	uint64_t values[REGISTER_COUNT];
+	uint64_t known; /* a bit for each register */
+	uint64_t saved; /* its value here is its address: most are never needed, so never read */
+};
+
+struct machine {
+	const struct architecture *architecture;
+	const struct unwind_sample *sample;
+	struct unwind_range range; /* the one last read from */
+	struct registers registers;
+	bool sp_is_estimate; /* a lower bound, which is all that an arm64 frame record gives */
+	bool missed_memory;  /* a read has failed */
+};
+
+static inline uint64_t register_bit(uint8_t number)
+{
+	return UINT64_C(1) << number;
+}
+
+static inline bool range_holds(const struct unwind_range *range, uint64_t address, size_t size)
+{
+	return address - range->address < range->size &&
+	       size <= range->size - (address - range->address);
+}
+
+const struct unwind_range *machine_find_range(const struct machine *machine, uint64_t address);
+
+/* Reads 1 to 8 bytes from any range, or from two that adjoin. */
+bool machine_read(struct machine *machine, uint64_t address, size_t size, uint64_t *value);
+
+static inline bool machine_read_word(struct machine *machine, uint64_t address, uint64_t *value)
+{
+	size_t size = machine->architecture->word_size;
+
+	if (!range_holds(&machine->range, address, sizeof(*value)))
+		return machine_read(machine, address, size, value);
+	memcpy(value, machine->range.bytes + (address - machine->range.address), sizeof(*value));
+	*value = size == 8 ? le64toh(*value) : (uint32_t)le64toh(*value);
+	return true;
+}
+
+static inline bool machine_get(struct machine *machine, uint64_t number, uint64_t *value)
+{
+	const struct registers *registers = &machine->registers;
+
+	if (number >= REGISTER_COUNT || !(registers->known & register_bit(number)))
+		return false;
+	*value = registers->values[number];
+	return !(registers->saved & register_bit(number)) ||
+	       machine_read_word(machine, *value, value);
+}
+
+static inline void registers_set(struct registers *registers, uint8_t number, uint64_t value)
+{
+	registers->values[number] = value;
+	registers->known |= register_bit(number);
+	registers->saved &= ~register_bit(number);
+}
+
+static inline void registers_set_saved(struct registers *registers, uint8_t number,
+				       uint64_t address)
+{
+	registers->values[number] = address;
+	registers->known |= register_bit(number);
+	registers->saved |= register_bit(number);
+}
+
+/* Evaluates a DWARF expression, on a stack that holds `*first` unless that is NULL. */
+bool machine_evaluate(struct machine *machine, struct cursor expression, const uint64_t *first,
+		      uint64_t *result);
+
+/*
+ * Each gives the registers of the caller, but for its instruction pointer, which goes to
+ * `*address`. After a failure the registers are of no further use.
+ */
+bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *address);
+bool machine_step_frame_pointer(struct machine *machine, uint64_t *address);

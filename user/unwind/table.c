@@ -1,0 +1,203 @@
+#include "unwind/table.h"
+#include "unwind/go.h"
+#include "unwind/scan.h"
+
+/* The cache starts afresh at either limit, which holds it to about 4 MB. */
+#define CACHED_ADDRESS_LIMIT 60000
+#define CACHED_RULE_LIMIT 4096
+
+static const struct architecture *architecture_of(const struct elf_file *elf)
+{
+	if (elf->machine == EM_X86_64 && elf->is_64)
+		return &architecture_x86_64;
+	if (elf->machine == EM_386 && !elf->is_64)
+		return &architecture_i386;
+	if (elf->machine == EM_AARCH64 && elf->is_64)
+		return &architecture_arm64;
+	return NULL;
+}
+
+static struct code_span span_of_go(const struct go_table *go)
+{
+	struct go_function first, last;
+	size_t from = 0, to = go ? go_table_count(go) : 0;
+
+	while (from < to && !go_table_at(go, from, &first))
+		from++;
+	while (from < to && !go_table_at(go, to - 1, &last))
+		to--;
+	if (from == to)
+		return (struct code_span){ 0 };
+	return (struct code_span){ first.start, last.start + last.size - first.start };
+}
+
+struct error *unwind_table_load(struct elf_file *elf, struct elf_file *debug_file,
+				struct unwind_table **result)
+{
+	const struct architecture *architecture = architecture_of(elf);
+	struct unwind_table *table = *result = NEW(struct unwind_table);
+	struct described described = { &table->eh_frame, &table->debug_frame, { 0 } };
+
+	if (!architecture)
+		return NULL;
+	table->architecture = architecture;
+	table->entry = elf->entry;
+	table->go = go_table_load(elf);
+	described.go = span_of_go(table->go);
+	cfi_load_eh_frame(&table->eh_frame, architecture, elf);
+	/* Go's .debug_frame says less than its own table does. */
+	if (!table->go)
+		cfi_load_debug_frame(&table->debug_frame, architecture, elf);
+	if (!table->go && !table->debug_frame.functions.count && debug_file)
+		cfi_load_debug_frame(&table->debug_frame, architecture, debug_file);
+	code_load(&table->code, architecture, elf, &described);
+	return NULL;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	table_deinit(&table->rule_at);
+	interner_deinit(&table->rules);
+	cfi_deinit(&table->eh_frame);
+	cfi_deinit(&table->debug_frame);
+	go_table_destroy(table->go);
+	code_deinit(&table->code);
+	free(table);
+}
+
+static size_t cfi_size(const struct cfi *cfi)
+{
+	return cfi->bytes.size + cfi->functions.count * sizeof(struct cfi_function);
+}
+
+size_t unwind_table_size(const struct unwind_table *table)
+{
+	size_t slots = table->rule_at.capacity + table->rules.by_hash.capacity;
+
+	return sizeof(*table) + cfi_size(&table->eh_frame) + cfi_size(&table->debug_frame) +
+	       (table->go ? go_table_memory_size(table->go) : 0) + table->code.bytes.size +
+	       table->code.pieces.count * sizeof(struct code_piece) +
+	       slots * sizeof(struct table_slot) + table->rules.arena.size;
+}
+
+static const struct cfi_function *find_function(const struct unwind_table *table, uint64_t address,
+						const struct cfi **cfi)
+{
+	const struct cfi_function *function = cfi_find(*cfi = &table->eh_frame, address);
+
+	return function ? function : cfi_find(*cfi = &table->debug_frame, address);
+}
+
+bool unwind_table_function(const struct unwind_table *table, uint64_t address, uint64_t *start,
+			   uint64_t *size)
+{
+	const struct cfi *cfi;
+	const struct cfi_function *function = find_function(table, address, &cfi);
+
+	if (function) {
+		*start = function->start;
+		*size = function->size;
+	}
+	return function;
+}
+
+static bool described_rule(const struct unwind_table *table, uint64_t address, struct rule *rule)
+{
+	const struct cfi *cfi;
+	const struct cfi_function *function = find_function(table, address, &cfi);
+
+	if (!function)
+		return false;
+	cfi_rule(cfi, function, address, rule);
+	if (function->start == table->entry)
+		rule->flags |= RULE_ENTRY;
+	return true;
+}
+
+static const struct landmark *find_landmark(const struct unwind_table *table, uint64_t address,
+					    bool is_return)
+{
+	const struct landmark *mark;
+	struct code_view view;
+	int64_t offset;
+
+	if (!code_find(&table->code, address, &view))
+		return NULL;
+	mark = code_landmark(table->architecture, view, &offset);
+	if (mark && is_return && (mark->kind == LANDMARK_THREAD ? offset == 0 : offset != 0))
+		return NULL;
+	return mark;
+}
+
+/* A fibre's first frame is returned to, at the start of a function that says it is a root. */
+static bool is_fibre_start(const struct unwind_table *table, uint64_t address, struct rule *rule)
+{
+	return address != table->entry && described_rule(table, address, rule) &&
+	       rule->kind == RULE_ROOT;
+}
+
+static void undescribed_rule(const struct unwind_table *table, uint64_t address, bool is_return,
+			     struct rule *rule)
+{
+	const struct architecture *architecture = table->architecture;
+	const struct code *code = &table->code;
+	struct code_view view;
+
+	if (is_return && is_fibre_start(table, address, rule)) {
+		rule->flags |= RULE_TRAMPOLINE;
+	} else if (!code_find(code, address - is_return, &view)) {
+		rule_init(rule, !code->is_complete ? RULE_FRAME_POINTER
+				: is_return        ? RULE_NOT_A_FRAME
+						   : RULE_NONE);
+	} else if (is_return && !architecture->follows_call(code_view_next(view))) {
+		rule_init(rule, RULE_NOT_A_FRAME);
+	} else {
+		bool is_entry = scan_runs_straight(architecture, code, table->entry, address);
+
+		if (!scan_to_return(architecture, code, address, is_return, rule) &&
+		    !scan_from_start(architecture, code, address, is_return, rule))
+			rule_init(rule, !is_entry && scan_finds_frame_pointers(architecture, view)
+						? RULE_FRAME_POINTER
+						: RULE_NONE);
+		rule->flags |= is_entry ? RULE_ENTRY : 0;
+	}
+}
+
+static void find_rule(const struct unwind_table *table, uint64_t address, bool is_return,
+		      struct rule *rule)
+{
+	const struct landmark *mark = find_landmark(table, address, is_return);
+
+	if (mark && mark->kind == LANDMARK_SIGNAL) {
+		signal_rule(table->architecture, mark->context_offset, rule);
+	} else if (mark && mark->kind != LANDMARK_CLONE) {
+		rule_init(rule, RULE_ROOT);
+		rule->flags = mark->kind == LANDMARK_FIBRE ? RULE_TRAMPOLINE : 0;
+	} else if (!table->go ||
+		   !go_rule(table->architecture, table->go, address, is_return, rule)) {
+		if (!described_rule(table, address - is_return, rule))
+			undescribed_rule(table, address, is_return, rule);
+		rule->flags |= mark ? RULE_CLONE : 0;
+	}
+}
+
+const struct rule *unwind_table_add_rule(struct unwind_table *table, uint64_t address,
+					 bool is_return)
+{
+	struct table_slot *slot;
+	struct rule rule;
+
+	if (table->rule_at.count >= CACHED_ADDRESS_LIMIT ||
+	    table->rules.entries.count >= CACHED_RULE_LIMIT) {
+		table_clear(&table->rule_at);
+		interner_deinit(&table->rules);
+		table->rules = (struct interner){ 0 };
+	}
+	find_rule(table, address, is_return, &rule);
+	slot = table_insert(&table->rule_at, rule_key(address, is_return));
+	slot->pointer = (void *)interned_at(&table->rules,
+					    intern(&table->rules, &rule, rule_size(&rule), NULL));
+	return slot->pointer;
+}

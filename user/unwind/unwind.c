@@ -1,0 +1,227 @@
+#include "unwind/machine.h"
+#include "unwind/scan.h"
+#include "unwind/table.h"
+
+/* Stands for "not yet" among the values of enum stack_end. */
+#define KEEP_GOING STACK_END_COUNT
+
+struct walk {
+	struct machine machine;
+	unwind_find_code *find_code;
+	void *context;
+	struct unwind_stack *stack;
+	struct unwind_code code, other_code; /* stacks often go back to the object before */
+	uint64_t address;
+	bool is_return;
+	bool is_guess; /* no unwind data led to this frame */
+	struct rule scratch;
+};
+
+static const struct architecture *const architectures[] = {
+	[UNWIND_X86_64] = &architecture_x86_64,
+	[UNWIND_I386] = &architecture_i386,
+	[UNWIND_ARM64] = &architecture_arm64,
+};
+
+static uint64_t sampled(const struct architecture *architecture, const uint64_t *registers,
+			uint8_t number)
+{
+	uint64_t value = registers[architecture->sample_words[number]];
+
+	return architecture->word_size == 4 ? (uint32_t)value : value;
+}
+
+uint64_t unwind_ip(enum unwind_abi abi, const uint64_t *registers)
+{
+	return sampled(architectures[abi], registers, architectures[abi]->ip);
+}
+
+uint64_t unwind_sp(enum unwind_abi abi, const uint64_t *registers)
+{
+	return sampled(architectures[abi], registers, architectures[abi]->sp);
+}
+
+static bool code_holds(const struct unwind_code *code, uint64_t address)
+{
+	return address - code->start < code->end - code->start;
+}
+
+static enum unwind_answer enter_code(struct walk *walk, uint64_t address)
+{
+	struct unwind_code left = walk->code;
+
+	if (code_holds(&left, address))
+		return UNWIND_CODE;
+	walk->code = walk->other_code;
+	walk->other_code = left;
+	if (code_holds(&walk->code, address))
+		return UNWIND_CODE;
+	walk->code = (struct unwind_code){ 0 };
+	return walk->find_code(walk->context, address, &walk->code);
+}
+
+/*
+ * Generated code is taken to keep a frame pointer. That is untrue at each end of a function, where
+ * following it would skip the caller. The bytes at the address tell, if the sample has them.
+ */
+static bool scan_generated(struct walk *walk)
+{
+	const struct unwind_range *range = machine_find_range(&walk->machine, walk->address);
+	struct code_piece piece = { 0 };
+	struct code code = { .pieces = { &piece, 1, 1 } };
+
+	if (!range)
+		return false;
+	piece = (struct code_piece){ .start = range->address, .size = range->size };
+	code.bytes.data = (uint8_t *)range->bytes;
+	return scan_to_return(walk->machine.architecture, &code, walk->address, false,
+			      &walk->scratch);
+}
+
+/* Between pushing the caller's frame pointer and setting its own, a function has it twice. */
+static bool has_just_pushed_fp(struct machine *machine)
+{
+	const struct architecture *architecture = machine->architecture;
+	uint64_t fp, top;
+
+	return !has_link_register(architecture) && machine_get(machine, architecture->fp, &fp) &&
+	       machine_read_word(machine, machine->registers.values[architecture->sp], &top) &&
+	       top == fp;
+}
+
+static const struct rule *generated_rule(struct walk *walk)
+{
+	const struct architecture *architecture = walk->machine.architecture;
+	int32_t word = architecture->word_size;
+	struct rule *rule = &walk->scratch;
+
+	if (!walk->is_return && scan_generated(walk))
+		return rule;
+	rule_init(rule, RULE_FRAME_POINTER);
+	if (!walk->is_return && has_just_pushed_fp(&walk->machine)) {
+		uint64_t sp = walk->machine.registers.values[architecture->sp], address;
+		struct unwind_code code = { 0 };
+
+		if (machine_read_word(&walk->machine, sp + word, &address) &&
+		    walk->find_code(walk->context, address - 1, &code) != UNWIND_NOT_CODE)
+			registers_set(&walk->machine.registers, architecture->fp, sp);
+	}
+	return rule;
+}
+
+static const struct rule *current_rule(struct walk *walk)
+{
+	const struct machine *machine = &walk->machine;
+	struct unwind_table *table = walk->code.table;
+	uint64_t address = walk->address - walk->code.bias;
+
+	if (!table || table->architecture != machine->architecture)
+		return generated_rule(walk);
+	/* The system call is the trampoline's last instruction, so the address is past its end. */
+	if (!walk->stack->count && machine->sample->in_kernel &&
+	    machine->architecture->is_in_sigreturn(machine->sample->registers) &&
+	    unwind_table_rule(table, address - 1, false)->flags & RULE_INTERRUPTS) {
+		walk->address--;
+		address--;
+	}
+	return unwind_table_rule(table, address, walk->is_return);
+}
+
+static bool is_new_thread(struct walk *walk)
+{
+	uint64_t result;
+
+	return !walk->is_return &&
+	       machine_get(&walk->machine, walk->machine.architecture->result, &result) && !result;
+}
+
+static enum stack_end follow(struct walk *walk, const struct rule *rule)
+{
+	struct machine *machine = &walk->machine;
+
+	if (rule->flags & RULE_CLONE && is_new_thread(walk))
+		return END_ROOT;
+	switch (rule->kind) {
+	case RULE_STEP:
+		machine->missed_memory = false;
+		if (machine_step(machine, rule, &walk->address))
+			return KEEP_GOING;
+		if (machine->missed_memory)
+			return END_STACK_MISSING;
+		return rule->flags & RULE_INFERRED ? END_NO_RULE : END_BAD_RULE;
+	case RULE_FRAME_POINTER:
+		return machine_step_frame_pointer(machine, &walk->address) ? KEEP_GOING
+									   : END_NO_RULE;
+	case RULE_ROOT:
+		return END_ROOT;
+	case RULE_MALFORMED:
+		return END_BAD_RULE;
+	case RULE_OTHER_STACK:
+		return END_STACK_MISSING;
+	default:
+		return END_NO_RULE;
+	}
+}
+
+static bool add_frame(struct walk *walk, bool is_return)
+{
+	struct unwind_stack *stack = walk->stack;
+
+	if (stack->count == stack->capacity)
+		return false;
+	stack->frames[stack->count++] =
+		(struct unwind_frame){ walk->address, walk->code.cookie, is_return };
+	return true;
+}
+
+/* Adds the frame at `walk->address`, and moves on to its caller. */
+static enum stack_end visit(struct walk *walk, uint16_t *flags)
+{
+	struct machine *machine = &walk->machine;
+	enum unwind_answer answer = enter_code(walk, walk->address - walk->is_return);
+	const struct rule *rule;
+	enum stack_end end;
+
+	if (answer == UNWIND_NOT_CODE)
+		return walk->is_guess ? END_NO_RULE : END_OUTSIDE_CODE;
+	if (answer == UNWIND_UNREAD) {
+		*flags = 0;
+		return add_frame(walk, walk->is_return) ? END_OBJECT_UNREAD : END_TOO_DEEP;
+	}
+	rule = current_rule(walk);
+	if (rule->kind == RULE_NOT_A_FRAME)
+		return walk->is_guess ? END_NO_RULE : END_BAD_RULE;
+	*flags = rule->flags;
+	if (!add_frame(walk, walk->is_return && !(rule->flags & RULE_TRAMPOLINE)))
+		return END_TOO_DEEP;
+	registers_set(&machine->registers, machine->architecture->ip, walk->address);
+	end = follow(walk, rule);
+	walk->is_return = !(rule->flags & RULE_INTERRUPTS);
+	walk->is_guess = rule->kind == RULE_FRAME_POINTER || rule->flags & RULE_INFERRED;
+	walk->address &= ~machine->sample->pac_mask;
+	return end;
+}
+
+enum stack_end unwind(const struct unwind_sample *sample, unwind_find_code *find_code,
+		      void *context, struct unwind_stack *stack)
+{
+	const struct architecture *architecture = architectures[sample->abi];
+	struct walk walk = {
+		.machine = { .architecture = architecture, .sample = sample },
+		.find_code = find_code,
+		.context = context,
+		.stack = stack,
+		.address = unwind_ip(sample->abi, sample->registers),
+	};
+	uint16_t last_flags = 0; /* of the last frame's rule */
+	enum stack_end end;
+
+	for (uint8_t number = 0; number < architecture->register_count; number++)
+		registers_set(&walk.machine.registers, number,
+			      sampled(architecture, sample->registers, number));
+	stack->count = 0;
+	do
+		end = visit(&walk, &last_flags);
+	while (end == KEEP_GOING);
+	return last_flags & RULE_ENTRY && end != END_TOO_DEEP ? END_ROOT : end;
+}
