@@ -14,12 +14,13 @@ struct inode_sighting {
 	uint64_t inode;      /* i_ino */
 	const char *path;    /* from the superblock's root, by d_parent: "/usr/bin/true" */
 	const char *seen_as; /* may be NULL; it serves when the host's own root is an overlay */
+	uint64_t time;       /* on CLOCK_MONOTONIC, or 0 for now; device numbers are reused */
 	bool unlinked;
 };
 
 /*
  * `root_dir` is where the host's root is mounted (--host-root), or NULL for our own root, or for
- * PID 1's when the machine's PID 1 has another.
+ * PID 1's when the machine's PID 1 has another. Starts a thread, which takes no signals.
  */
 struct error *host_create(const char *root_dir, struct host **host);
 void host_destroy(struct host *host);
@@ -31,12 +32,12 @@ int host_root(struct host *host);
 /* True in a container that was not shown the host's root. No path is given there. */
 bool host_is_hidden(const struct host *host);
 
-/* True from a start in the initramfs until switch_root. */
+/* True from a start in the initramfs until switch_root. No path is given meanwhile. */
 bool host_is_initramfs(struct host *host);
 
 /*
- * Grows when the root is switched or /boot is mounted after it: what was not found is then worth
- * another search. It costs one system call after a start in the initramfs, and otherwise none.
+ * Grows when the root is switched, or /boot or the module tree is mounted: what was not found is
+ * then worth another search. It costs no system call.
  */
 uint32_t host_generation(struct host *host);
 
@@ -45,3 +46,9 @@ uint32_t host_generation(struct host *host);
  * unproved, as for a memfd or a container's private tmpfs. It may wait on the file's filesystem.
  */
 char *host_real_path(struct host *host, const struct inode_sighting *file);
+
+/* False while no path can be given, so that no search is worth making. */
+static inline bool host_has_paths(struct host *host)
+{
+	return !host_is_hidden(host) && !host_is_initramfs(host);
+}

@@ -1,0 +1,40 @@
+/* Parses /proc/PID/mountinfo. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+struct mountinfo_entry {
+	uint32_t id;
+	uint32_t device;   /* the superblock's s_dev: major << 20 | minor */
+	const char *root;  /* the part of the filesystem that is mounted */
+	const char *point; /* where */
+	const char *type;
+};
+
+/* A zeroed one is empty. */
+struct mountinfo {
+	VEC(struct mountinfo_entry) entries;
+	struct arena strings;
+};
+
+#define AUTO_MOUNTINFO CLEANUP(mountinfo_deinit)
+
+/* Appends the entries of `text`, with escapes undone. A malformed line is skipped. */
+void mountinfo_parse(const void *text, size_t size, struct mountinfo *info);
+
+/* The same for an open mountinfo file, from its start. False with errno set when it fails. */
+bool mountinfo_read(int fd, struct mountinfo *info);
+
+const struct mountinfo_entry *mountinfo_find(const struct mountinfo *info, uint32_t id);
+
+void mountinfo_deinit(struct mountinfo *info);
+
+/* The id of the mount that a descriptor lies on, or 0. */
+uint32_t mount_id_of(int fd);
+
+/* What follows `directory` in `path`: "" or "/rest". NULL when `path` lies elsewhere. */
+const char *path_below(const char *path, const char *directory);
+
+/* Undoes path_below(). The caller frees the result. */
+char *path_join(const char *directory, const char *rest);
