@@ -23,3 +23,9 @@ bool object_matches(const struct trace *trace, uint32_t object, const char *patt
 bool filter_passes_process(const struct filter *filter, const struct trace *trace,
 			   uint32_t process);
 bool filter_passes_object(const struct filter *filter, const struct trace *trace, uint32_t object);
+
+/* The other parts of a sample's test. Its moment is its time and its CPU. */
+bool filter_passes_thread(const struct filter *filter, const struct trace *trace, uint32_t thread);
+bool filter_passes_event(const struct filter *filter, const struct trace *trace, uint32_t event);
+bool filter_passes_moment(const struct filter *filter, const struct trace *trace,
+			  const struct sample *sample);

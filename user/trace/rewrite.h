@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "trace/damage.h"
 #include "trace/segment.h"
 #include "trace/writer.h"
 
@@ -25,13 +26,6 @@ void patch_name_source(struct patch *patch, uint32_t object, enum name_source na
  */
 typedef struct error *segment_editor(const struct segment *segment, struct patch *patch,
 				     void *context);
-
-/* One sentence for each thing that an input lacks. A zeroed list is empty. */
-struct damage_list {
-	VEC(char *) sentences;
-};
-
-void damage_list_deinit(struct damage_list *damage);
 
 /* "-" is standard input. See trace/output.h for a sink. */
 struct error *trace_rewrite(const char *path, segment_editor *edit, void *context,

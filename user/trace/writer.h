@@ -7,8 +7,7 @@
 
 #include "base/error.h"
 #include "records.h"
-
-#define STACK_DEPTH_MAX 16384
+#include "trace/format.h"
 
 /* Where finished chunks go, one whole chunk a call. */
 struct trace_sink {

@@ -1,0 +1,55 @@
+/* Finds frames by their site and offset, and stacks by their callers and frame. */
+#pragma once
+
+#include "base/table.h"
+#include "trace/format.h"
+#include "trace/model.h"
+
+/* A zeroed set is empty. */
+struct frame_set {
+	VEC(struct table) by_site; /* each from offset to id */
+};
+
+static inline uint64_t frame_site(uint32_t region, unsigned int flags)
+{
+	return (uint64_t)region << SITE_FLAG_BITS | (flags & SITE_FLAGS);
+}
+
+/* Where the frame's id is kept. If that is 0, the frame is new and the caller must set it. */
+static inline uint64_t *frame_set_place(struct frame_set *set, uint64_t site, uint64_t offset)
+{
+	vec_extend(&set->by_site, site + 1);
+
+	struct table *table = &set->by_site.items[site];
+	struct table_slot *slot = table->count ? table_probe(table, offset) : NULL;
+
+	return slot && slot->value ? &slot->value : &table_insert(table, offset)->value;
+}
+
+static inline void frame_set_deinit(struct frame_set *set)
+{
+	vec_for_each(table, &set->by_site)
+		table_deinit(table);
+	vec_deinit(&set->by_site);
+}
+
+/*
+ * The id of `wanted` among `count` stacks, or `count` if it is new: the caller then appends it.
+ * Most stacks come right after their callers and are found there, so only the others, the
+ * `branches`, need a table.
+ */
+static inline uint32_t stack_find_or_add(const struct trace_stack *stacks, uint32_t count,
+					 struct table *branches, struct trace_stack wanted)
+{
+	uint32_t next = wanted.callers + 1;
+
+	if (next == count ||
+	    (stacks[next].frame == wanted.frame && stacks[next].callers == wanted.callers))
+		return next;
+
+	struct table_slot *slot = table_insert(branches, table_key(wanted.callers, wanted.frame));
+
+	if (!slot->value)
+		slot->value = count;
+	return slot->value;
+}

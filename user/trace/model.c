@@ -1,0 +1,153 @@
+#include "trace/model.h"
+
+#include <inttypes.h>
+
+#include "object/demangle.h"
+#include "trace/index.h"
+
+void trace_init(struct trace *trace)
+{
+	*trace = (struct trace){ .index = NEW(struct trace_index) };
+	vec_extend(&trace->recordings, 1);
+	vec_extend(&trace->objects, 1);
+	vec_extend(&trace->regions, 1);
+	vec_extend(&trace->symbols, 1);
+	vec_extend(&trace->lines, 1);
+	vec_extend(&trace->frames, 1);
+	vec_extend(&trace->stacks, 1);
+	vec_extend(&trace->cgroups, 1);
+	vec_extend(&trace->processes, 1);
+	vec_extend(&trace->threads, 1);
+	vec_extend(&trace->mappings, 1);
+	vec_extend(&trace->index->sources, 1);
+	vec_extend(&trace->index->positions, 1);
+}
+
+static void index_destroy(struct trace_index *index)
+{
+	if (!index)
+		return;
+	interner_deinit(&index->strings);
+	interner_deinit(&index->keys);
+	vec_deinit(&index->values);
+	vec_for_each(source, &index->sources)
+		buffer_deinit(&source->embedded.bytes);
+	vec_deinit(&index->sources);
+	vec_deinit(&index->is_shared);
+	vec_deinit(&index->region_heirs);
+	vec_deinit(&index->symbol_orders);
+	frame_set_deinit(&index->frame_ids);
+	frame_set_deinit(&index->position_ids);
+	vec_deinit(&index->positions);
+	table_deinit(&index->branches);
+	table_deinit(&index->demangled);
+	vec_deinit(&index->frame_names);
+	free(index);
+}
+
+void trace_deinit(struct trace *trace)
+{
+	vec_for_each(recording, &trace->recordings) {
+		vec_deinit(&recording->unsure);
+		vec_deinit(&recording->notes);
+	}
+	vec_for_each(object, &trace->objects) {
+		vec_deinit(&object->locations);
+		vec_deinit(&object->mismatches);
+		vec_deinit(&object->regions);
+		buffer_deinit(&object->file);
+	}
+	vec_deinit(&trace->recordings);
+	vec_deinit(&trace->events);
+	vec_deinit(&trace->objects);
+	vec_deinit(&trace->regions);
+	vec_deinit(&trace->symbols);
+	vec_deinit(&trace->lines);
+	vec_deinit(&trace->frames);
+	vec_deinit(&trace->stacks);
+	vec_deinit(&trace->cgroups);
+	vec_deinit(&trace->processes);
+	vec_deinit(&trace->threads);
+	vec_deinit(&trace->mappings);
+	vec_deinit(&trace->damage);
+	arena_deinit(&trace->arena);
+	index_destroy(TAKE(trace->index));
+}
+
+uint32_t *index_at(struct trace_index *index, const uint64_t *key, size_t size)
+{
+	uint32_t number = intern(&index->keys, key, size, NULL);
+
+	vec_extend(&index->values, number + 1);
+	return &index->values.items[number];
+}
+
+const char *index_bytes(struct trace_index *index, const void *data, size_t size)
+{
+	return interned_at(&index->strings, intern(&index->strings, data, size, NULL));
+}
+
+static const char *index_string(struct trace_index *index, const char *text)
+{
+	return index_bytes(index, text, strlen(text));
+}
+
+const char *trace_demangle(struct trace *trace, const char *raw)
+{
+	if (!raw)
+		return NULL;
+
+	struct trace_index *index = trace->index;
+	const char *interned = index_string(index, raw);
+	struct table_slot *slot = table_insert(&index->demangled, WORD(interned));
+
+	if (!slot->pointer) {
+		AUTO_FREE char *plain = demangle(raw);
+
+		slot->pointer = (void *)(plain ? index_string(index, plain) : interned);
+	}
+	return slot->pointer;
+}
+
+static const char *make_frame_name(struct trace *trace, uint32_t id)
+{
+	const struct trace_frame *frame = &trace->frames.items[id];
+	const struct trace_region *region = &trace->regions.items[frame->region];
+	const struct symbol_record *symbol = &trace->symbols.items[frame->symbol].record;
+
+	if (symbol->name)
+		return trace_demangle(trace, symbol->name);
+	if (!frame->region)
+		return index_string(trace->index, "[unknown]");
+
+	AUTO_FREE char *name = xasprintf(
+		"%s+0x%" PRIx64, trace->objects.items[region->object].record.name ?: "[unknown]",
+		region->record.address + (frame->symbol ? symbol->start : frame->offset));
+
+	return index_string(trace->index, name);
+}
+
+const char *trace_frame_name(struct trace *trace, uint32_t frame)
+{
+	struct trace_index *index = trace->index;
+
+	vec_extend(&index->frame_names, trace->frames.count);
+	if (!index->frame_names.items[frame])
+		index->frame_names.items[frame] = make_frame_name(trace, frame);
+	return index->frame_names.items[frame];
+}
+
+const char *trace_object_path(const struct trace *trace, uint32_t object)
+{
+	struct trace_object *at = &trace->objects.items[object];
+	const char *seen_as = NULL;
+
+	vec_for_each(location, &at->locations) {
+		if (location->record.path)
+			return location->record.path;
+		seen_as = seen_as ?: location->record.seen_as;
+	}
+	if (seen_as)
+		return seen_as;
+	return at->record.name ?: "[unknown]";
+}

@@ -1,0 +1,76 @@
+/* The words for the values of the trace's enums, as JSON and docs/format.md spell them. */
+#include "trace/model.h"
+
+#define WORD_FOR(words, value) ((size_t)(value) < ARRAY_SIZE(words) ? (words)[value] : "unknown")
+
+const char *object_kind_name(enum object_kind kind)
+{
+	static const char *const words[] = {
+		[OBJECT_ELF] = "elf",   [OBJECT_MODULE] = "module", [OBJECT_KERNEL] = "kernel",
+		[OBJECT_VDSO] = "vdso", [OBJECT_BPF] = "bpf",       [OBJECT_JIT] = "jit",
+		[OBJECT_ANON] = "anon",
+	};
+
+	return WORD_FOR(words, kind);
+}
+
+const char *evidence_name(enum evidence evidence)
+{
+	static const char *const words[] = {
+		[EVIDENCE_NONE] = "none",
+		[EVIDENCE_OBSERVED] = "observed",
+		[EVIDENCE_MATCHED] = "matched",
+	};
+
+	return WORD_FOR(words, evidence);
+}
+
+const char *name_source_name(enum name_source source)
+{
+	static const char *const words[] = {
+		[NAMES_UNREAD] = "unread",         [NAMES_SYMTAB] = "symtab",
+		[NAMES_DEBUG_FILE] = "debug-file", [NAMES_MINI_DEBUG_INFO] = "mini-debug-info",
+		[NAMES_GO_TABLE] = "go-table",     [NAMES_TWIN] = "twin",
+		[NAMES_KERNEL] = "kernel",         [NAMES_PERF_MAP] = "perf-map",
+		[NAMES_JITDUMP] = "jitdump",       [NAMES_STRIPPED] = "stripped",
+		[NAMES_NO_JIT_MAP] = "no-jit-map", [NAMES_MISSED] = "missed",
+		[NAMES_CHANGED] = "changed",       [NAMES_UNREADABLE] = "unreadable",
+	};
+
+	return WORD_FOR(words, source);
+}
+
+const char *stack_end_name(enum stack_end end)
+{
+	static const char *const words[STACK_END_COUNT] = {
+		[END_ROOT] = "root",
+		[END_KERNEL_ONLY] = "kernel-only",
+		[END_NO_RULE] = "no-unwind-rule",
+		[END_BAD_RULE] = "bad-unwind-rule",
+		[END_OUTSIDE_CODE] = "outside-code",
+		[END_STACK_MISSING] = "stack-missing",
+		[END_RING_SHORT] = "ring-short",
+		[END_TOO_DEEP] = "too-deep",
+		[END_OBJECT_UNREAD] = "object-unread",
+		[END_UNSURE] = "unsure",
+	};
+
+	return WORD_FOR(words, end);
+}
+
+const char *counter_name(enum counter counter)
+{
+	static const char *const words[COUNTER_COUNT] = {
+		[COUNTER_RUNS] = "runs",
+		[COUNTER_OUT_OF_SCOPE] = "out_of_scope",
+		[COUNTER_OUTSIDE] = "outside",
+		[COUNTER_LOST_SAMPLES] = "lost_samples",
+		[COUNTER_LOST_EVENTS] = "lost_events",
+		[COUNTER_LOST_WAITS] = "lost_waits",
+		[COUNTER_MISSED_PINS] = "missed_pins",
+		[COUNTER_THROTTLES] = "throttles",
+		[COUNTER_CGROUP_THROTTLED_NS] = "cgroup_throttled_ns",
+	};
+
+	return WORD_FOR(words, counter);
+}
