@@ -70,11 +70,12 @@ struct error *flag_texts(const struct flag *flag, const char *value)
 {
 	text_list list;
 
+	TRY(check_word(flag, value));
 	/* The target's type has the same layout, but is not the same to the compiler. */
 	memcpy(&list, flag->target, sizeof(list));
 	vec_push(&list, value);
 	memcpy(flag->target, &list, sizeof(list));
-	return check_word(flag, value);
+	return NULL;
 }
 
 struct error *flag_words(const struct flag *flag, const char *value)

@@ -27,10 +27,9 @@ static struct error *set_time(const struct flag *flag, const char *value)
 /* A name may hold a comma itself, so the whole value counts as well as its parts. */
 static struct error *set_names(const struct flag *flag, const char *value)
 {
-	TRY(flag_texts(flag, value));
 	if (strchr(value, ','))
 		failed(flag_words(flag, value));
-	return NULL;
+	return flag_texts(flag, value);
 }
 
 const struct flag input_flags[] = {

@@ -13,6 +13,7 @@ struct export_job {
 	const char *object; /* --object, with needs_object; it is then no part of the filter */
 	const char *base;   /* --base, or NULL */
 	VEC(const char *) binaries;  /* --binary */
+	bool inlines;                /* --inline */
 	const struct filter *filter; /* what `read` applies */
 
 	/* The exporter may leave these for the command line to print. It frees them. */
@@ -31,7 +32,7 @@ struct exporter {
 	bool is_folder;
 	bool is_binary;      /* refused on a terminal */
 	bool wants_embedded; /* read with keep_embedded */
-	bool needs_object, takes_base, takes_binaries;
+	bool needs_object, takes_base, takes_binaries, takes_inlines;
 	struct error *(*write)(struct export_job *job);
 };
 

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "cli/destination.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -46,7 +46,7 @@ static mode_t masked(mode_t mode)
 	return mode & ~mask;
 }
 
-struct error *output_open_file(const char *path, struct output *output)
+struct error *destination_open_file(const char *path, struct destination *out)
 {
 	bool is_stdout = strcmp(path, "-") == 0;
 	AUTO_FREE char *staging = NULL;
@@ -55,47 +55,46 @@ struct error *output_open_file(const char *path, struct output *output)
 	int fd;
 
 	if (is_stdout || (exists && !S_ISREG(status.st_mode))) {
-		output->path = xstrdup(path);
-		output->stream = is_stdout ? stdout : fopen(path, "we");
-		return output->stream ? NULL : cannot_write(path);
+		out->path = xstrdup(path);
+		out->stream = is_stdout ? stdout : fopen(path, "we");
+		return out->stream ? NULL : cannot_write(path);
 	}
 	if (ends_with(path, "/"))
 		return error_errno(EISDIR, "cannot write %s", path);
-	output->path = absolute_path(path);
-	if (!output->path || (exists && access(path, W_OK) != 0))
+	out->path = absolute_path(path);
+	if (!out->path || (exists && access(path, W_OK) != 0))
 		return cannot_write(path);
-	staging = staging_beside(output->path);
+	staging = staging_beside(out->path);
 	fd = mkostemp(staging, O_CLOEXEC);
 	if (fd < 0)
 		return cannot_write(path);
-	output->staging = TAKE(staging);
+	out->staging = TAKE(staging);
 	/* Some filesystems have no modes. */
 	fchmod(fd, exists ? status.st_mode & 0777 : masked(0666));
-	output->stream = fdopen(fd, "w");
-	return output->stream ? NULL : cannot_write(path);
+	out->stream = fdopen(fd, "w");
+	return out->stream ? NULL : cannot_write(path);
 }
 
-struct error *output_open_folder(const char *path, struct output *output)
+struct error *destination_open_folder(const char *path, struct destination *out)
 {
 	AUTO_FREE char *staging = NULL;
 	struct stat status;
 	bool exists = stat(path, &status) == 0;
 
-	*output = (struct output){ .is_folder = true, .folder_fd = -1 };
+	*out = (struct destination){ .is_folder = true, .folder_fd = -1 };
 	if (strcmp(path, "-") == 0)
 		return error_usage("a folder cannot go to standard output: name one with -o");
 	if (exists && !S_ISDIR(status.st_mode))
 		return error_errno(ENOTDIR, "cannot write into %s", path);
-	output->path = absolute_path(path);
-	if (!output->path)
+	out->path = absolute_path(path);
+	if (!out->path)
 		return cannot_write(path);
-	staging =
-		exists ? xasprintf("%s/" STAGING_NAME, output->path) : staging_beside(output->path);
+	staging = exists ? xasprintf("%s/" STAGING_NAME, out->path) : staging_beside(out->path);
 	if (!mkdtemp(staging))
 		return cannot_write(path);
-	output->staging = TAKE(staging);
-	output->folder_fd = open(output->staging, FOLDER_FLAGS);
-	return output->folder_fd >= 0 ? NULL : cannot_write(path);
+	out->staging = TAKE(staging);
+	out->folder_fd = open(out->staging, FOLDER_FLAGS);
+	return out->folder_fd >= 0 ? NULL : cannot_write(path);
 }
 
 /* Follows no symlink, so that nothing lands outside the folder. */
@@ -120,9 +119,9 @@ static bool move_entries(int from_parent, const char *from, int to_parent, const
 	return true;
 }
 
-static bool close_stream(struct output *output)
+static bool close_stream(struct destination *out)
 {
-	FILE *stream = TAKE(output->stream);
+	FILE *stream = TAKE(out->stream);
 	bool is_whole = fflush(stream) == 0 && !ferror(stream);
 	int cause = errno ?: EIO;
 
@@ -132,21 +131,21 @@ static bool close_stream(struct output *output)
 	return is_whole;
 }
 
-struct error *output_commit(struct output *output)
+struct error *destination_commit(struct destination *out)
 {
-	if (output->stream && !close_stream(output))
-		return cannot_write(output->path);
-	if (!output->staging)
+	if (out->stream && !close_stream(out))
+		return cannot_write(out->path);
+	if (!out->staging)
 		return NULL;
-	if (output->is_folder && access(output->path, F_OK) == 0)
-		return move_entries(AT_FDCWD, output->staging, AT_FDCWD, output->path)
+	if (out->is_folder && access(out->path, F_OK) == 0)
+		return move_entries(AT_FDCWD, out->staging, AT_FDCWD, out->path)
 			       ? NULL
-			       : cannot_write(output->path);
-	if (output->is_folder)
-		fchmod(output->folder_fd, masked(0777));
-	if (rename(output->staging, output->path) != 0)
-		return cannot_write(output->path);
-	free(TAKE(output->staging));
+			       : cannot_write(out->path);
+	if (out->is_folder)
+		fchmod(out->folder_fd, masked(0777));
+	if (rename(out->staging, out->path) != 0)
+		return cannot_write(out->path);
+	free(TAKE(out->staging));
 	return NULL;
 }
 
@@ -158,20 +157,20 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
-void output_deinit(struct output *output)
+void destination_deinit(struct destination *out)
 {
-	if (output->stream && output->stream != stdout)
-		fclose(output->stream);
-	if (output->is_folder)
-		close_fd(&output->folder_fd);
-	if (output->staging)
-		nftw(output->staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-	free(output->staging);
-	free(output->path);
-	*output = (struct output){ 0 };
+	if (out->stream && out->stream != stdout)
+		fclose(out->stream);
+	if (out->is_folder)
+		close_fd(&out->folder_fd);
+	if (out->staging)
+		nftw(out->staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	free(out->staging);
+	free(out->path);
+	*out = (struct destination){ 0 };
 }
 
-struct error *output_check_apart(const char *path, const char *source)
+struct error *destination_check_apart(const char *path, const char *source)
 {
 	struct stat to, from;
 

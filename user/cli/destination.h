@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-/* A zeroed output is closed. */
-struct output {
+/* A zeroed destination is closed. */
+struct destination {
 	FILE *stream;  /* of a file; its descriptor may be used instead */
 	int folder_fd; /* of a folder, empty at first */
 	char *path;    /* where it will be: absolute, unless it is written in place */
@@ -15,16 +15,16 @@ struct output {
 	bool is_folder;
 };
 
-struct error *output_open_file(const char *path, struct output *output);
+struct error *destination_open_file(const char *path, struct destination *out);
 
 /* Its files will join those of a folder that is already there, replacing any of the same name. */
-struct error *output_open_folder(const char *path, struct output *output);
+struct error *destination_open_folder(const char *path, struct destination *out);
 
 /* Reports any write to `stream` that failed. */
-struct error *output_commit(struct output *output);
+struct error *destination_commit(struct destination *out);
 
 /* Removes what was not committed. */
-void output_deinit(struct output *output);
+void destination_deinit(struct destination *out);
 
 /* An error if the output `path` is the very file that `source` names. */
-struct error *output_check_apart(const char *path, const char *source);
+struct error *destination_check_apart(const char *path, const char *source);

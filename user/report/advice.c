@@ -1,0 +1,203 @@
+#include "report/advice.h"
+
+#include "base/id.h"
+#include "base/intern.h"
+#include "base/units.h"
+
+#define LEAST_SHARE 0.005
+
+/* A sentence is "SUBJECT: CAUSE, N% of samples; REMEDY". */
+struct problem {
+	const char *cause, *remedy;
+};
+
+struct finding {
+	const char *subject;
+	const struct problem *problem;
+	uint64_t samples;
+};
+
+struct findings {
+	VEC(struct finding) items;
+	struct interner keys;
+};
+
+/* clang-format off */
+static const struct problem
+	stripped = { "stripped", "install its debug package and run waybill symbolize" },
+	node_jit = { "JIT code without a map", "start it with --perf-basic-prof" },
+	jvm_jit = { "JIT code without a map",
+		"start it with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+		"-XX:+DumpPerfMapAtExit, or run jcmd PID Compiler.perfmap while recording" },
+	dotnet_jit = { "JIT code without a map", "start it with DOTNET_PerfMapEnabled=1" },
+	other_jit = { "generated code without a map",
+		"have it write /tmp/perf-PID.map or a jitdump file" },
+	stale_map = { "JIT code that its map does not cover",
+		"have the map written later, or use jitdump" },
+	python = { "the interpreter hides Python's own functions",
+		"run Python 3.12 or later with -X perf" },
+	missed = { "gone before the recorder could open it",
+		"keep the file for a moment after it has run" },
+	changed = { "overwritten before the recorder could read it",
+		"replace it by renaming, rather than by writing into it" },
+	unreadable = { "unreadable (malformed, too large, or on a stalled filesystem)",
+		"give a good copy to waybill symbolize --debug-dir" },
+	unread = { "not read before the recording ended", "record for longer, and let it finish" },
+	hidden = { "kernel code without a symbol", "see what waybill doctor says of kallsyms" },
+	uncovered = { "code that no symbol covers",
+		"if it has a debug package, install it and run waybill symbolize" },
+	unknown = { "outside all known code", "waybill check shows whether events were lost" };
+
+static const struct problem cuts[STACK_END_COUNT] = {
+	[END_NO_RULE] = { "stacks cut for lack of an unwind table or a frame pointer",
+		"build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer" },
+	[END_BAD_RULE] = { "stacks cut by wrong unwind data",
+		"check the .cfi directives of its assembly" },
+	[END_OUTSIDE_CODE] = { "stacks cut where a caller lay in no known code",
+		"if it switches stacks or has no unwind table, build it with frame pointers" },
+	[END_STACK_MISSING] = { "stacks cut where their bytes ran past the limit or were paged out",
+		"self shares hold, but the totals of outer callers read low" },
+	[END_RING_SHORT] = { "stacks cut because the recorder fell behind",
+		"lower the rate with -F" },
+	[END_TOO_DEEP] = { "stacks cut at the limit of depth",
+		"self shares hold, but the totals of outer callers read low" },
+	[END_OBJECT_UNREAD] = { "stacks cut because its file could not be read",
+		"keep the file in place, on a filesystem that answers, while recording" },
+	[END_UNSURE] = { "left unnamed and cut while mapping or module events were lost",
+		"record fewer processes, or at a lower rate" },
+}, jit_cut = { "stacks cut in generated code",
+	"have it keep frame pointers (-XX:+PreserveFramePointer for a JVM)" };
+/* clang-format on */
+
+static bool is_generated(const struct advice_row *row)
+{
+	return row->name && (row->kind == OBJECT_JIT || row->kind == OBJECT_ANON);
+}
+
+static const struct problem *jit_problem(const char *process)
+{
+	if (starts_with(process, "node"))
+		return &node_jit;
+	if (strcmp(process, "java") == 0)
+		return &jvm_jit;
+	return strcmp(process, "dotnet") == 0 ? &dotnet_jit : &other_jit;
+}
+
+static const struct problem *naming_problem(const struct advice_row *row)
+{
+	if (!row->name)
+		return &unknown;
+	if (row->kind == OBJECT_KERNEL || row->kind == OBJECT_MODULE || row->kind == OBJECT_BPF)
+		return &hidden;
+	switch (row->names) {
+	case NAMES_STRIPPED:
+		return row->kind == OBJECT_VDSO ? &uncovered : &stripped;
+	case NAMES_MISSED:
+		return &missed;
+	case NAMES_CHANGED:
+		return &changed;
+	case NAMES_UNREADABLE:
+		return &unreadable;
+	case NAMES_PERF_MAP:
+	case NAMES_JITDUMP:
+		return &stale_map;
+	default:
+		if (is_generated(row))
+			return jit_problem(row->process ?: "");
+		return row->names == NAMES_UNREAD ? &unread : &uncovered;
+	}
+}
+
+static bool hides_python(const struct advice_row *row, const struct advice_row *rows, size_t count)
+{
+	if (!row->name ||
+	    !(starts_with(row->name, "python") || starts_with(row->name, "libpython")))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if ((rows[i].names == NAMES_PERF_MAP || rows[i].names == NAMES_JITDUMP) &&
+		    strcmp(rows[i].process ?: "", row->process ?: "") == 0)
+			return false;
+	return true;
+}
+
+static void add_finding(struct findings *findings, const char *subject,
+			const struct problem *problem, uint64_t samples)
+{
+	AUTO_FREE char *key = samples ? xasprintf("%p %s", (const void *)problem, subject) : NULL;
+	uint32_t number;
+
+	if (!key)
+		return;
+	number = intern_string(&findings->keys, key);
+	if (number == findings->items.count)
+		vec_push(&findings->items, (struct finding){ subject, problem, 0 });
+	findings->items.items[number].samples += samples;
+}
+
+static void add_row(struct findings *findings, const struct advice_row *row)
+{
+	const char *subject = is_generated(row) && row->process ? row->process : row->name ?: "[unknown]";
+	/* Unsure samples have no names either, and one sentence is enough for them. */
+	uint64_t explained = row->name ? 0 : MIN(row->unnamed, row->cut[END_UNSURE]);
+
+	add_finding(findings, subject, naming_problem(row), row->unnamed - explained);
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+		bool is_code = end == END_NO_RULE || end == END_BAD_RULE || end == END_OUTSIDE_CODE;
+		const struct problem *problem =
+			is_code && is_generated(row) ? &jit_cut : &cuts[end];
+
+		if (problem->cause)
+			add_finding(findings, is_code || end == END_OBJECT_UNREAD ? subject : "",
+				    problem, row->cut[end]);
+	}
+}
+
+static int compare_items(const void *left, const void *right)
+{
+	const struct advice_item *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: strcmp(a->text, b->text);
+}
+
+void advice_build(const struct advice_row *rows, size_t count, uint64_t total,
+		  struct advice *advice)
+{
+	struct findings findings = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		add_row(&findings, &rows[i]);
+		if (rows[i].samples && hides_python(&rows[i], rows, count))
+			add_finding(&findings, rows[i].name, &python, rows[i].samples);
+	}
+	vec_for_each(found, &findings.items) {
+		if (found->samples < LEAST_SHARE * total)
+			continue;
+		vec_push(&advice->items,
+			 (struct advice_item){
+				 xasprintf("%s%s%s, %s of samples; %s", found->subject,
+					   *found->subject ? ": " : "", found->problem->cause,
+					   format_share(found->samples, total).text,
+					   found->problem->remedy),
+				 found->samples });
+	}
+	vec_sort(&advice->items, compare_items);
+	vec_deinit(&findings.items);
+	interner_deinit(&findings.keys);
+}
+
+void advice_deinit(struct advice *advice)
+{
+	vec_for_each(item, &advice->items)
+		free(item->text);
+	vec_deinit(&advice->items);
+}
+
+char *advice_mismatch(const char *module, const struct build_id *loaded,
+		      const struct mismatch_record *mismatch)
+{
+	return xasprintf("%s: the copy on disk differs from the one that is running: %s has "
+			 "build-id %s, and the loaded module has %s",
+			 module, mismatch->path ?: "its file",
+			 mismatch->build_id.size ? build_id_hex(&mismatch->build_id).text : "none",
+			 loaded->size ? build_id_hex(loaded).text : "none");
+}
