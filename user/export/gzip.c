@@ -1,0 +1,59 @@
+#include "export/gzip.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/util.h"
+
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* 16 more asks for a gzip header */
+#define MEMORY_LEVEL 8
+
+struct gzip {
+	z_stream stream;
+	FILE *out;
+};
+
+static void drain(struct gzip *gzip, int flush)
+{
+	uint8_t piece[16 * KIB];
+
+	do {
+		gzip->stream.next_out = piece;
+		gzip->stream.avail_out = sizeof(piece);
+		deflate(&gzip->stream, flush);
+		fwrite(piece, 1, sizeof(piece) - gzip->stream.avail_out, gzip->out);
+	} while (!gzip->stream.avail_out);
+}
+
+static ssize_t gzip_write(void *cookie, const char *data, size_t size)
+{
+	struct gzip *gzip = cookie;
+
+	gzip->stream.next_in = (const uint8_t *)data;
+	gzip->stream.avail_in = size;
+	drain(gzip, Z_NO_FLUSH);
+	return size;
+}
+
+static int gzip_close(void *cookie)
+{
+	struct gzip *gzip = cookie;
+
+	drain(gzip, Z_FINISH);
+	deflateEnd(&gzip->stream);
+	free(gzip);
+	return 0;
+}
+
+FILE *gzip_open(FILE *out)
+{
+	cookie_io_functions_t functions = { .write = gzip_write, .close = gzip_close };
+	struct gzip *gzip = NEW(struct gzip);
+	FILE *stream = fopencookie(gzip, "w", functions);
+
+	gzip->out = out;
+	if (!stream || deflateInit2(&gzip->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
+				    GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		out_of_memory();
+	return stream;
+}

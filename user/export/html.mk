@@ -1,0 +1,10 @@
+# The flame graph page. html.c takes its files in with .incbin, which -MD does not see.
+
+$(BUILD)/user/export/html.o $(BUILD)/sanitized/user/export/html.o: $(wildcard user/export/html/*)
+
+.PHONY: lint-page
+lint-installed: lint-page
+
+# A node from outside Debian does not look in Debian's folder of modules.
+lint-page:
+	NODE_PATH=/usr/share/nodejs eslint --format unix user/export/html

@@ -1,0 +1,39 @@
+// Colours by kind of code, or by change in a comparison. Labels are dark on all of them.
+
+export const LABEL_COLOR = '#1c2128';
+export const NOISE_COLOR = 'hsl(220, 9%, 84%)';
+
+// User code is warm, kernel code is cool, and generated code is green.
+export const KINDS = {
+	program: { title: 'Program', hsl: [27, 94, 69] },
+	library: { title: 'Library', hsl: [46, 88, 69] },
+	jit: { title: 'JIT', hsl: [112, 46, 69] },
+	kernel: { title: 'Kernel', hsl: [209, 78, 75] },
+	module: { title: 'Module', hsl: [262, 66, 80] },
+	bpf: { title: 'BPF', hsl: [174, 50, 66] },
+	unknown: { title: 'Unknown code', hsl: [30, 14, 72] },
+	cut: { title: 'Cut stack', hsl: [352, 84, 76] },
+	thread: { title: 'Thread', hsl: [220, 13, 87] },
+};
+
+export function kindColor(kind, shade = 0) {
+	const [hue, saturation, lightness] = KINDS[kind].hsl;
+	return `hsl(${hue + shade}, ${saturation}%, ${lightness + shade}%)`;
+}
+
+// The shade follows from the name, so that neighbours differ and a function keeps its colour.
+export function functionColor(func) {
+	if (!func.color) {
+		let hash = 0;
+		for (let at = 0; at < func.name.length; at++)
+			hash = (hash * 31 + func.name.charCodeAt(at)) >>> 0;
+		func.color = kindColor(func.kind, func.kind === 'thread' ? 0 : hash % 9 - 4);
+	}
+	return func.color;
+}
+
+// `strength` runs from -1 for the largest gain to 1 for the largest loss.
+export function changeColor(strength) {
+	const lightness = 88 - 22 * Math.sqrt(Math.min(Math.abs(strength), 1));
+	return `hsl(${strength > 0 ? 5 : 213}, 88%, ${lightness}%)`;
+}

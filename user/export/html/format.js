@@ -1,0 +1,40 @@
+// Numbers as people read them.
+
+const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+const counts = new Intl.NumberFormat('en-US');
+
+export function formatCount(count) {
+	return counts.format(count);
+}
+
+export function formatPlural(count, noun) {
+	return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function formatTime(ns) {
+	const unit = TIME_UNITS.find(([size]) => ns >= size * 0.9995);
+	if (!unit)
+		return ns ? `${ns} ns` : '0 s';
+	const amount = ns / unit[0];
+	return `${amount >= 100 ? formatCount(Math.round(amount)) : amount.toPrecision(3)} ${unit[1]}`;
+}
+
+export function formatWeight(weight, metric) {
+	return metric.isTime ? formatTime(weight) : formatCount(weight);
+}
+
+export function formatShare(part, whole) {
+	const share = whole ? 100 * part / whole : 0;
+	return share && share < 0.05 ? '<0.1%' : `${share.toFixed(1)}%`;
+}
+
+export function formatChange(sum, metric) {
+	if (!sum.change)
+		return 'no change';
+	const sign = sum.change > 0 ? '+' : '−';
+	const size = Math.abs(sum.change);
+	let relative = sign + formatShare(size, sum.baseWeight);
+	if (!sum.baseWeight || !sum.weight)
+		relative = sum.weight ? 'new' : 'gone';
+	return `${sign}${formatWeight(size, metric)} (${relative})`;
+}

@@ -1,0 +1,83 @@
+// Places a tree's nodes in rows, and paints them on a canvas.
+
+import { LABEL_COLOR } from './colors.js';
+
+export const ROW_HEIGHT = 20;
+const NARROWEST_BOX = 0.5;
+const NARROWEST_LABEL = 30;
+const PADDING = 5;
+// No character is narrower, which bounds how much of a long name is worth measuring.
+const NARROWEST_CHARACTER = 3;
+
+// Rows of { node, x, width }, at most `limit` of them. `focus` and all above it span the width.
+export function layOut(tree, focus, width, limit) {
+	const rows = [];
+	for (let node = focus; node; node = node.parent)
+		rows.push([{ node, x: 0, width }]);
+	rows.reverse();
+
+	const scale = width / tree.widthOf(focus);
+	while (rows.length < limit) {
+		const row = [];
+		for (const box of rows[rows.length - 1]) {
+			let { x } = box;
+			for (const node of tree.childrenOf(box.node)) {
+				const size = tree.widthOf(node) * scale;
+				if (size < NARROWEST_BOX)
+					break;
+				row.push({ node, x, width: size });
+				x += size;
+			}
+		}
+		if (!row.length)
+			break;
+		rows.push(row);
+	}
+	return rows;
+}
+
+function fitText(context, text, room) {
+	const fits = candidate => context.measureText(candidate).width <= room;
+	let low = 0;
+	let high = Math.min(text.length, Math.floor(room / NARROWEST_CHARACTER));
+	if (high === text.length && fits(text))
+		return text;
+	while (low < high) {
+		const middle = Math.ceil((low + high) / 2);
+		if (fits(`${text.slice(0, middle)}…`))
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return `${text.slice(0, low)}…`;
+}
+
+function paintLabel(context, { node, x, width }, y, note) {
+	const room = width - 2 * PADDING;
+	const middle = y + ROW_HEIGHT / 2;
+	const name = fitText(context, node.func.name + (node.isInlined ? ' (inlined)' : ''), room);
+	context.fillStyle = LABEL_COLOR;
+	context.fillText(name, x + PADDING, middle);
+
+	const noteWidth = context.measureText(note).width;
+	if (context.measureText(name).width + noteWidth + 3 * PADDING > room)
+		return;
+	context.globalAlpha *= 0.7;
+	context.fillText(note, x + width - PADDING - noteWidth - 1, middle);
+}
+
+// `style` gives each node's color(), note() and isDimmed().
+export function paintRow(context, row, y, style, isAboveFocus) {
+	for (const box of row) {
+		const { node, x, width } = box;
+		const isDimmed = style.isDimmed(node);
+		context.globalAlpha = isDimmed ? 0.25 : isAboveFocus ? 0.6 : 1;
+		context.fillStyle = style.color(node);
+		context.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
+		if (width < NARROWEST_LABEL)
+			continue;
+		context.globalAlpha = isDimmed ? 0.55 : 1;
+		paintLabel(context, box, y, style.note(node));
+	}
+	context.globalAlpha = 1;
+}

@@ -1,0 +1,172 @@
+#include "base/id.h"
+#include "export/html.h"
+
+#define SHORT_CONTAINER_ID 12
+
+static void write_recording(struct json *json, struct view *view,
+			    const struct trace_recording *recording)
+{
+	const struct header_record *header = &recording->header;
+
+	json_begin_object(json, NULL);
+	json_string(json, "host", view_safe(view, header->host));
+	json_string(json, "kernel", view_safe(view, header->kernel_release));
+	json_string(json, "architecture", view_safe(view, header->architecture));
+	json_uint(json, "startMs", recording_wall_time(recording) / NS_PER_MS);
+	json_uint(json, "duration", recording_duration(recording));
+	json_end_object(json);
+}
+
+static void write_metric(struct json *json, struct view *view, const struct metric *metric)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "title", view_safe(view, metric->title));
+	json_bool(json, "isTime", metric_is_time(metric));
+	json_end_object(json);
+}
+
+static void write_location(struct json *json, struct view *view,
+			   const struct location_record *location)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "path", view_safe(view, location->path));
+	json_string(json, "member", view_safe(view, location->member));
+	json_string(json, "seenAs", view_safe(view, location->seen_as));
+	json_string(json, "evidence", evidence_name(location->evidence));
+	json_bool(json, "deleted", location->deleted);
+	json_end_object(json);
+}
+
+/* A filtered page is for sending on, so it holds no object that its stacks do not. */
+static void write_object(struct json *json, struct view *view, uint32_t id, bool is_shown)
+{
+	const struct trace_object *object = &view->trace.objects.items[id];
+	struct hex build_id = build_id_hex(&object->record.build_id);
+
+	if (!id || object->united_with || !is_shown) {
+		json_null(json, NULL);
+		return;
+	}
+	json_begin_object(json, NULL);
+	json_string(json, "name", view_safe(view, object->record.name ? object->record.name : ""));
+	json_string(json, "kind", object_kind_name(object->record.kind));
+	json_string(json, "buildId", object->record.build_id.size ? build_id.text : NULL);
+	json_string(json, "names", name_source_name(object->record.names));
+	json_column(json, "locations", object->locations.count,
+		    write_location(json, view, &object->locations.items[row].record));
+	json_end_object(json);
+}
+
+static void write_objects(struct json *json, struct view *view, bool shows_all)
+{
+	AUTO_FREE bool *is_used = xcalloc(view->trace.objects.count, sizeof(bool));
+
+	vec_for_each(function, &view->calls.functions)
+		is_used[function->object] = true;
+	json_column(json, "objects", view->trace.objects.count,
+		    write_object(json, view, row, shows_all || is_used[row]));
+}
+
+static char *container_title(const struct cgroup_record *cgroup)
+{
+	if (!cgroup->container_id)
+		return xstrdup("No container");
+	if (cgroup->pod_name)
+		return xasprintf("%s %.*s", cgroup->pod_name, SHORT_CONTAINER_ID,
+				 cgroup->container_id);
+	/* An id that is no hash is a name, which must stay whole to stay apart. */
+	if (cgroup->container_id[strspn(cgroup->container_id, "0123456789abcdef")])
+		return xstrdup(cgroup->container_id);
+	return xasprintf("%.*s", SHORT_CONTAINER_ID, cgroup->container_id);
+}
+
+static void write_thread(struct json *json, struct view *view, const struct trace_thread *thread)
+{
+	const struct process_labels *process = &view->processes.items[thread->process];
+	AUTO_FREE char *container = container_title(&view->trace.cgroups.items[thread->cgroup]);
+
+	json_begin_object(json, NULL);
+	json_string(json, "name", view_safe(view, thread->name ? thread->name : "[unknown]"));
+	json_string(json, "process", view_text(view, process->title));
+	json_string(json, "processName", view_text(view, process->name));
+	json_string(json, "container", view_safe(view, container));
+	json_string(json, "host", view_text(view, process->host));
+	json_end_object(json);
+}
+
+/* Also the threads that they name, and no others. */
+static void write_entries(struct json *json, struct view *view)
+{
+	CLEANUP(interner_deinit) struct interner threads = { 0 };
+
+	json_begin_array(json, "entries");
+	vec_for_each(entry, &view->tally.entries) {
+		json_begin_array(json, NULL);
+		json_uint(json, NULL, metrics_find(&view->metrics, entry->event, entry->flags));
+		json_uint(json, NULL,
+			  intern(&threads, &entry->thread, sizeof(entry->thread), NULL));
+		json_uint(json, NULL, call_tree_add(&view->calls, entry->stack, entry->end));
+		json_uint(json, NULL, entry->samples);
+		json_uint(json, NULL, entry->weight);
+		json_end_array(json);
+	}
+	json_end_array(json);
+	json_column(json, "threads", threads.entries.count, {
+		const uint32_t *thread = interned_at(&threads, row);
+
+		write_thread(json, view, &view->trace.threads.items[*thread]);
+	});
+}
+
+static void write_function(struct json *json, const struct view *view,
+			   const struct call_function *function)
+{
+	json_begin_array(json, NULL);
+	json_string(json, NULL, view_text(view, function->name));
+	json_string(json, NULL, code_kind_name(function->kind));
+	json_uint(json, NULL, function->object);
+	json_string(json, NULL, view_text(view, function->file));
+	json_end_array(json);
+}
+
+static void write_site(struct json *json, const struct call_site *site)
+{
+	json_begin_array(json, NULL);
+	json_uint(json, NULL, site->function);
+	json_bool(json, NULL, site->inline_depth);
+	json_end_array(json);
+}
+
+static void write_calls(struct json *json, const struct view *view)
+{
+	const struct call_tree *tree = &view->calls;
+	const struct call *calls = tree->calls.items;
+
+	json_column(json, "functions", tree->functions.count,
+		    write_function(json, view, &tree->functions.items[row]));
+	json_column(json, "sites", tree->sites.entries.count,
+		    write_site(json, call_tree_site(tree, row)));
+	json_begin_object(json, "calls");
+	json_column(json, "site", tree->calls.count, json_uint(json, NULL, calls[row].site));
+	/* Mostly 1, which is shorter than the caller's number. */
+	json_column(json, "callerOffset", tree->calls.count,
+		    json_uint(json, NULL, row - calls[row].caller));
+	json_end_object(json);
+}
+
+void html_write_trace(struct json *json, struct view *view, const struct filter *filter)
+{
+	AUTO_FREE sentence_list warnings = { 0 };
+
+	view_warnings(view, filter, &warnings);
+	json_begin_object(json, NULL);
+	json_column(json, "recordings", view->trace.recordings.count - 1,
+		    write_recording(json, view, &view->trace.recordings.items[row + 1]));
+	json_column(json, "warnings", warnings.count, json_string(json, NULL, warnings.items[row]));
+	json_column(json, "metrics", view->metrics.list.count,
+		    write_metric(json, view, &view->metrics.list.items[row]));
+	write_entries(json, view);
+	write_calls(json, view);
+	write_objects(json, view, !view_is_filtered(filter));
+	json_end_object(json);
+}

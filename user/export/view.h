@@ -1,0 +1,88 @@
+/* What the exports for viewers start from: a trace with its metrics, its calls and its labels. */
+#pragma once
+
+#include "export/calls.h"
+#include "export/export.h"
+#include "export/metrics.h"
+#include "trace/tally.h"
+
+enum view_options {
+	VIEW_BY_FUNCTION = 1 << 0, /* see call_tree.by_function */
+	VIEW_TIMELINES = 1 << 1,   /* fill `timelines` and not `tally` */
+};
+
+struct timeline_sample {
+	uint64_t time; /* from the start of its recording; for a wait, when it began */
+	uint64_t weight;
+	uint32_t call;
+};
+
+/* The samples of one thread and one metric, in order of time. */
+struct timeline {
+	uint32_t process;
+	uint32_t thread; /* under its last name */
+	uint32_t tid;
+	uint32_t metric;
+	VEC(struct timeline_sample) samples;
+};
+
+/* Texts are numbers in calls.texts. */
+struct process_labels {
+	uint32_t name;
+	uint32_t pid; /* "42", and "42#2" for the next process that had it on that host */
+	uint32_t host;
+	uint32_t title; /* "nginx 42", with " on HOST" when the trace has several */
+};
+
+/* A zeroed view is empty. */
+struct view {
+	struct trace trace;
+	struct metrics metrics;
+	struct call_tree calls;
+	struct tally tally;
+	VEC(struct timeline) timelines;       /* by process, thread and metric */
+	VEC(struct process_labels) processes; /* as in the trace */
+	bool has_several_hosts;
+};
+
+struct error *view_read(const struct export_job *job, const char *path, unsigned int options,
+			struct view *view);
+void view_deinit(struct view *view);
+
+static inline const char *view_text(const struct view *view, uint32_t text)
+{
+	return interned_at(&view->calls.texts, text);
+}
+
+/* Any bytes, spelled safely; it lasts as long as the view. NULL stays NULL. */
+static inline const char *view_safe(struct view *view, const char *raw)
+{
+	return raw ? view_text(view, call_tree_text(&view->calls, raw)) : NULL;
+}
+
+/* Orders by process, thread and metric. */
+int timeline_compare(const void *left, const void *right);
+
+/* When what the trace holds of a recording starts, on CLOCK_REALTIME, and how long it lasts. */
+uint64_t recording_wall_time(const struct trace_recording *recording);
+uint64_t recording_duration(const struct trace_recording *recording);
+
+/* The earliest and the longest of those: recordings are laid over one another. */
+uint64_t view_wall_time(const struct view *view);
+uint64_t view_duration(const struct view *view);
+
+bool view_is_filtered(const struct filter *filter);
+
+/* Writes a JSON array by running `put_item` with `row` from 0 to `count`. */
+#define json_column(json, key, count, put_item)              \
+	do {                                                 \
+		json_begin_array(json, key);                 \
+		for (size_t row = 0; row < (count); row++) { \
+			put_item;                            \
+		}                                            \
+		json_end_array(json);                        \
+	} while (0)
+
+/* A sentence for each reason why the samples shown are not all that there were. */
+typedef VEC(const char *) sentence_list;
+void view_warnings(struct view *view, const struct filter *filter, sentence_list *warnings);
