@@ -124,14 +124,6 @@ void chunk_pack(struct chunk_codec *codec, struct chunk_header header, const str
 	chunk_header_encode(&header, chunk->data);
 }
 
-void chunk_copy(struct chunk_codec *codec, const struct chunk *chunk)
-{
-	codec->bytes.size = 0;
-	buffer_zeros(&codec->bytes, CHUNK_HEADER_SIZE);
-	chunk_header_encode(&chunk->header, codec->bytes.data);
-	buffer_append(&codec->bytes, chunk->payload, chunk->header.payload_size);
-}
-
 bool chunk_unpack(struct chunk_codec *codec, const struct chunk *chunk)
 {
 	size_t size = chunk->header.records_size;

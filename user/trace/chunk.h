@@ -59,8 +59,5 @@ void chunk_codec_deinit(struct chunk_codec *codec);
 void chunk_pack(struct chunk_codec *codec, struct chunk_header header, const struct buffer *records,
 		const size_t *breaks, size_t break_count);
 
-/* Makes a whole chunk of a payload that is already compressed. */
-void chunk_copy(struct chunk_codec *codec, const struct chunk *chunk);
-
 /* Gives the chunk's records. False if the payload does not make just the size that it claims. */
 bool chunk_unpack(struct chunk_codec *codec, const struct chunk *chunk);

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
+
 #define READ_STEP (128 * KIB)
 
 /* A stream may never end, so one that shows no sign of a trace this far in is none. */
@@ -46,6 +48,9 @@ static bool fill(struct scanner *scanner, size_t size)
 		ssize_t got = TEMP_FAILURE_RETRY(
 			read(scanner->fd, buffer_room(window, READ_STEP), READ_STEP));
 
+		if (got > 0 && scanner->makes_copy &&
+		    !write_all(scanner->copy_fd, window->data + window->size, got))
+			got = -1;
 		scanner->read_error = got < 0 ? errno : 0;
 		scanner->has_ended = got <= 0;
 		window->size += MAX(got, 0);

@@ -11,6 +11,8 @@ struct scanner {
 	struct damage_list *damage;
 	uint64_t position; /* of the next byte to look at */
 	uint64_t chunks;
+	bool makes_copy; /* of all that it reads, to `copy_fd` */
+	int copy_fd;
 
 	struct buffer window;
 	size_t used; /* of the window */

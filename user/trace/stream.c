@@ -127,7 +127,9 @@ static struct error *take_chunk(struct stream *stream, const struct segment_key 
 	}
 	segment->span.to = MAX(MAX(segment->span.from, segment->span.to), chunk.header.time);
 	stream->flags |= chunk.header.flags;
-	return stream->on_chunk ? stream->on_chunk(stream, &chunk) : NULL;
+	if (stream->on_chunk)
+		stream->on_chunk(stream, &chunk);
+	return NULL;
 }
 
 static struct error *read_segment(struct stream *stream)

@@ -27,7 +27,7 @@ struct stream {
 	uint32_t flags;         /* of all its chunks */
 
 	/* If set, sees each chunk that goes into a segment, once it is decoded. */
-	struct error *(*on_chunk)(struct stream *stream, const struct chunk *chunk);
+	void (*on_chunk)(struct stream *stream, const struct chunk *chunk);
 
 	struct chunk_codec codec;
 	struct chunk next; /* read ahead, if it has a payload */

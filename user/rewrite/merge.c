@@ -1,0 +1,143 @@
+#include "rewrite/merge.h"
+
+#include <sys/resource.h>
+#include <xxhash.h>
+
+#include "trace/rewriter.h"
+
+struct candidate {
+	struct held_segment held;
+	uint32_t recording, number;
+	uint64_t samples, facts;
+};
+
+struct merge {
+	VEC(int) fds;
+	struct interner recordings;
+	struct interner keys; /* its numbers index `candidates` */
+	VEC(struct candidate) candidates;
+};
+
+static void merge_deinit(struct merge *merge)
+{
+	vec_for_each(fd, &merge->fds)
+		close_fd(fd);
+	vec_deinit(&merge->fds);
+	interner_deinit(&merge->recordings);
+	interner_deinit(&merge->keys);
+	vec_for_each(candidate, &merge->candidates)
+		vec_deinit(&candidate->held.chunks);
+	vec_deinit(&merge->candidates);
+}
+
+static bool has_ended(const struct candidate *candidate)
+{
+	const struct held_segment *held = &candidate->held;
+
+	return held->chunks.items[held->whole - 1].header.flags & CHUNK_ENDS_SEGMENT;
+}
+
+/* One copy may be cut short, and another may have been through `symbolize`. */
+static bool is_fuller(const struct candidate *a, const struct candidate *b)
+{
+	int order = COMPARE(has_ended(a), has_ended(b));
+
+	order = order ?: COMPARE(a->samples, b->samples);
+	return order ? order > 0 : a->facts > b->facts;
+}
+
+/* Takes the rewriter's segment. False if the merge already had a copy of it. */
+static bool offer_segment(struct merge *merge, struct rewriter *rewriter)
+{
+	const struct segment *segment = &rewriter->stream.segment;
+	struct segment_key key = { segment->header.recording, segment->number };
+	struct candidate offered = {
+		.held = rewriter->held,
+		.recording =
+			intern(&merge->recordings, &key.recording, sizeof(key.recording), NULL),
+		.number = key.number,
+		.samples = segment->samples.count,
+		.facts = segment->symbols.count + segment->lines.count,
+	};
+	bool is_new;
+	uint32_t index = intern(&merge->keys, &key, sizeof(key), &is_new);
+
+	vec_extend(&merge->candidates, index + 1);
+
+	struct candidate *known = &merge->candidates.items[index];
+
+	if (is_new || is_fuller(&offered, known)) {
+		rewriter->held.chunks = known->held.chunks;
+		*known = offered;
+	}
+	return is_new;
+}
+
+static struct error *survey(struct merge *merge, struct merge_input *input)
+{
+	CLEANUP(rewriter_deinit) struct rewriter rewriter = { 0 };
+
+	TRY(rewriter_open(input->path, &input->damage, &rewriter, vec_push(&merge->fds, -1)));
+	for (bool found;; input->segments++) {
+		TRY(rewriter_next(&rewriter, &found));
+		if (!found)
+			return NULL;
+		input->repeats += !offer_segment(merge, &rewriter);
+	}
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return COMPARE(a->recording, b->recording) ?: COMPARE(a->number, b->number);
+}
+
+/* Follows from what is merged, so that the same inputs give the same bytes. */
+static uint64_t merge_id(struct merge *merge)
+{
+	uint64_t id = 0;
+
+	vec_for_each(key, &merge->keys.entries)
+		id = XXH3_64bits_withSeed(key->data, key->size, id);
+	return id;
+}
+
+/* Every input stays open until the end, and a fleet has more hosts than the usual soft limit. */
+static void allow_many_inputs(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+struct error *merge_traces(struct merge_input *inputs, size_t count, struct trace_sink *sink,
+			   struct merge_totals *totals)
+{
+	CLEANUP(merge_deinit) struct merge merge = { 0 };
+	CLEANUP(patch_deinit) struct patch patch = { 0 };
+
+	allow_many_inputs();
+	for (size_t i = 0; i < count; i++)
+		TRY(survey(&merge, &inputs[i]));
+	if (!merge.candidates.count)
+		return error_new("cannot merge: no segment of any input is left");
+
+	uint64_t id = merge_id(&merge);
+
+	*totals =
+		(struct merge_totals){ merge.recordings.entries.count, merge.candidates.count, 0 };
+	vec_sort(&merge.candidates, compare_candidates);
+	vec_for_each(candidate, &merge.candidates) {
+		/* With this, a reader can tell when a whole recording has gone missing. */
+		draft_numbers(&patch.draft, id, totals->segments);
+		draft_record(&patch.draft, RECORD_MERGED);
+		patch.has_records = true;
+		TRY(segment_copy(&candidate->held, &patch, sink));
+		totals->samples += candidate->samples;
+	}
+	return NULL;
+}
