@@ -1,0 +1,180 @@
+/* waybill export: picks a format, and gives it a trace and a safe place to write. */
+#include "export/export.h"
+
+#include "base/buffer.h"
+#include "cli/destination.h"
+#include "cli/input.h"
+#include "cli/message.h"
+
+extern const struct exporter *const __start_waybill_exporters[];
+extern const struct exporter *const __stop_waybill_exporters[];
+
+static const char *format, *out_path;
+static struct export_job job;
+
+static const struct exporter *exporter_at(size_t index)
+{
+	size_t count = __stop_waybill_exporters - __start_waybill_exporters;
+
+	return index < count ? __start_waybill_exporters[index] : NULL;
+}
+
+static const char *format_name(size_t index)
+{
+	return exporter_at(index) ? exporter_at(index)->name : NULL;
+}
+
+static bool implies(const char *path, const struct exporter *exporter)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(exporter->endings) && exporter->endings[i]; i++)
+		if (ends_with(path, exporter->endings[i]))
+			return true;
+	return false;
+}
+
+static struct error *choose_exporter(const struct exporter **exporter)
+{
+	AUTO_BUFFER struct buffer hint = { 0 };
+
+	for (size_t i = 0; (*exporter = exporter_at(i)); i++) {
+		const char *ending = (*exporter)->endings[0];
+
+		if (format ? strcmp(format, (*exporter)->name) == 0
+			   : out_path && implies(out_path, *exporter))
+			return NULL;
+		buffer_printf(&hint, "\n  %-11s %s%s%s%s", (*exporter)->name, (*exporter)->summary,
+			      ending ? " (" : "", ending ?: "", ending ? ")" : "");
+	}
+	return error_hint(
+		out_path ? error_usage("cannot tell the format from the name %s", out_path)
+			 : error_usage("export needs -o OUT"),
+		"give --format, or a name with one of these endings:%s", buffer_string(&hint));
+}
+
+static struct error *check_flags(const struct exporter *exporter)
+{
+	const char *unused = job.base && !exporter->takes_base                 ? "--base"
+			     : job.binaries.count && !exporter->takes_binaries ? "--binary"
+			     : job.inlines && !exporter->takes_inlines         ? "--inline"
+									       : NULL;
+
+	if (unused)
+		return error_usage("the %s format has no use for %s", exporter->name, unused);
+	if (exporter->is_folder && !out_path)
+		return error_usage("the %s format needs a folder: -o DIR", exporter->name);
+	if (job.base && strcmp(job.base, "-") == 0 && strcmp(input.path, "-") == 0)
+		return error_usage("only one trace can come from standard input");
+	if (exporter->needs_object && !input.filter.objects.count)
+		return error_hint(error_usage("the %s format needs --object", exporter->name),
+				  "give the name, path or build-id of one; see `waybill objects`");
+	if (exporter->needs_object) {
+		/* The last value, whole: its parts come before it. */
+		job.object = *vec_last(&input.filter.objects);
+		vec_for_each(other, &input.filter.objects)
+			if (!strstr(job.object, *other))
+				return error_usage("the %s format takes one --object",
+						   exporter->name);
+		input.filter.objects.count = 0;
+	}
+	return NULL;
+}
+
+static struct error *open_output(const struct exporter *exporter, struct destination *output)
+{
+	TRY(destination_check_apart(out_path, input.path));
+	if (job.base)
+		TRY(destination_check_apart(out_path, job.base));
+	if (job.object)
+		TRY(destination_check_apart(out_path, job.object));
+	vec_for_each(binary, &job.binaries)
+		TRY(destination_check_apart(out_path, *binary));
+	if (exporter->is_folder)
+		return destination_open_folder(out_path, output);
+	TRY(destination_open_file(out_path, output));
+	if (exporter->is_binary && isatty(fileno(output->stream)))
+		return error_usage("the %s format is not for a terminal: give -o OUT",
+				   exporter->name);
+	return NULL;
+}
+
+static void print_opener(const char *pattern)
+{
+	AUTO_FREE char *word = xasprintf("%s%s", out_path[0] == '-' ? "./" : "", out_path);
+	AUTO_FREE char *quoted = shell_quoted(word);
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	for (const char *mark; (mark = strstr(pattern, "{}")); pattern = mark + 2)
+		buffer_printf(&line, "%.*s%s", (int)(mark - pattern), pattern, quoted);
+	print_hint("open it with: %s%s", buffer_string(&line), pattern);
+}
+
+static struct error *run_export(struct invocation *invocation)
+{
+	CLEANUP(destination_deinit) struct destination output = { 0 };
+	struct error *error;
+
+	(void)invocation;
+	TRY(choose_exporter(&job.exporter));
+	TRY(check_flags(job.exporter));
+	out_path = out_path ?: "-";
+	TRY(open_output(job.exporter, &output));
+	job.out = output.stream;
+	job.folder_fd = output.is_folder ? output.folder_fd : -1;
+	job.output = output.path;
+	job.input = input.path;
+	job.filter = &input.filter;
+	job.read = input_read_path;
+	error = job.exporter->write(&job) ?: destination_commit(&output);
+	vec_for_each(note, &job.notes)
+		print_note("%s", *note);
+	if (error || strcmp(out_path, "-") == 0)
+		return error;
+	print_note("wrote %s", out_path);
+	if (job.open_command || job.exporter->open_with)
+		print_opener(job.open_command ?: job.exporter->open_with);
+	return NULL;
+}
+
+static const struct command export_command = {
+	.name = "export",
+	.summary = "write a flame graph, or a profile for another tool",
+	.operands = "[FILE]",
+	.description =
+		"Writes the trace in another tool's format, and prints the command that opens it. "
+		"Without --format, the ending of OUT decides: .html, .pb.gz, .folded and so on. "
+		"An export that fails leaves an earlier OUT as it was.\n"
+		"For bolt and autofdo, --object names the binary that the profile is for, and may "
+		"be the path of your own copy, which is matched by build-id.",
+	.examples =
+		(const struct example[]){
+			{ "waybill export -o profile.html", "a flame graph in one page" },
+			{ "waybill export -o cpu.pb.gz", "for go tool pprof, Pyroscope or Parca" },
+			{ "waybill export --format perf -o out", "for perf report and hotspot" },
+			{ "waybill export --format bolt --object ./server -o server.fdata",
+			  "for llvm-bolt" },
+			{ "waybill export -o diff.html --base trace.waybill.old",
+			  "what changed since the last recording" },
+			{ 0 },
+		},
+	.flags =
+		(const struct flag[]){
+			{ "format", 'f', "FORMAT", flag_text, &format, .help = "what to write",
+			  .choice = format_name },
+			{ "output", 'o', "OUT", flag_text, &out_path,
+			  .help = "the file to write, or the folder for perf (default -, standard "
+				  "output)" },
+			{ "base", 0, "FILE", flag_text, &job.base,
+			  .help = "an older trace to compare with, for html" },
+			{ "binary", 0, "FILE", flag_texts, &job.binaries,
+			  .help = "a copy of a recorded binary, used only if its identity matches; "
+				  "may be repeated" },
+			{ "inline", 0, NULL, flag_switch, &job.inlines,
+			  .help = "give inlined calls frames of their own, for folded" },
+			{ 0 },
+		},
+	.rank = 80,
+	.takes_trace = true,
+	.takes_filters = true,
+	.run = run_export,
+};
+REGISTER_COMMAND(export_command);

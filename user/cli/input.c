@@ -1,0 +1,165 @@
+#include "cli/input.h"
+
+#include <strings.h>
+
+#include "base/id.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/message.h"
+#include "report/summary.h"
+
+#define DAMAGE_SHOWN 3
+
+static void warn_of_damage(const char *name, const struct trace *trace)
+{
+	for (size_t i = 0; i < MIN(trace->damage.count, DAMAGE_SHOWN); i++)
+		print_warning("%s: %s", name, trace->damage.items[i]);
+	if (trace->damage.count > DAMAGE_SHOWN)
+		print_hint("and %zu more: `waybill check` lists them",
+			   trace->damage.count - DAMAGE_SHOWN);
+}
+
+static void warn_of_losses(const char *name, const struct trace *trace)
+{
+	for (const struct loss *loss = losses; loss->what; loss++) {
+		uint64_t count = summary_counter(trace, loss->counter);
+
+		if (count)
+			print_warning("%s: %s: %s", name, loss->what, format_count(count).text);
+	}
+}
+
+static const char *input_name(const char *path)
+{
+	return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+void input_warn(const char *path, const struct trace *trace)
+{
+	warn_of_damage(input_name(path), trace);
+	warn_of_losses(input_name(path), trace);
+}
+
+static struct error *ambiguous(const char *flag, const char *prefix, const char *one,
+			       const char *other)
+{
+	return error_hint(error_usage("--%s %s fits both %s and %s", flag, prefix, one, other),
+			  "give more of it");
+}
+
+static struct error *check_object_prefix(struct trace *trace, const char *pattern)
+{
+	struct hex first = { "" };
+
+	for (uint32_t id = 1; id < trace->objects.count; id++) {
+		const struct trace_object *object = &trace->objects.items[id];
+		struct hex hex = build_id_hex(&object->record.build_id);
+
+		if (object->united_with || !object_matches(trace, id, pattern))
+			continue;
+		if (strncasecmp(hex.text, pattern, strlen(pattern)) != 0)
+			continue;
+		if (first.text[0] && strcmp(first.text, hex.text) != 0)
+			return ambiguous("object", pattern, first.text, hex.text);
+		first = hex;
+	}
+	return NULL;
+}
+
+static struct error *check_container_prefix(struct trace *trace, const char *prefix)
+{
+	const char *first = NULL;
+
+	vec_for_each(cgroup, &trace->cgroups)
+		if (cgroup->container_id && strcmp(cgroup->container_id, prefix) == 0)
+			return NULL;
+	vec_for_each(cgroup, &trace->cgroups) {
+		const char *id = cgroup->container_id;
+
+		if (!id || !starts_with(id, prefix))
+			continue;
+		if (first && strcmp(first, id) != 0)
+			return ambiguous("container", prefix, first, id);
+		first = id;
+	}
+	return NULL;
+}
+
+static void suggest(const char *what, const struct nearest *nearest)
+{
+	if (!nearest->best)
+		print_hint("it has no %s '%s'", what, nearest->word);
+	else if (strcmp(nearest->best, nearest->word) != 0)
+		print_hint("it has no %s '%s': did you mean '%s'?", what, nearest->word,
+			   nearest->best);
+}
+
+static void explain_events(struct trace *trace, const char *word)
+{
+	AUTO_BUFFER struct buffer all = { 0 };
+
+	vec_for_each(event, &trace->events) {
+		if (strcmp(event->record.name, word) == 0)
+			return;
+		buffer_printf(&all, "%s%s", all.size ? ", " : "", event->record.name);
+	}
+	print_hint("it has no event '%s', only %s", word, buffer_string(&all));
+}
+
+static void explain_names(struct trace *trace, struct filter *filter)
+{
+	vec_for_each(word, &filter->events)
+		explain_events(trace, *word);
+	vec_for_each(word, &filter->comms) {
+		struct nearest nearest = { .word = *word };
+
+		vec_for_each(thread, &trace->threads)
+			nearest_offer(&nearest, thread->name ?: "");
+		suggest("sampled thread named", &nearest);
+	}
+	vec_for_each(word, &filter->objects) {
+		struct nearest nearest = { .word = *word };
+		bool is_known = false;
+
+		for (uint32_t id = 1; id < trace->objects.count; id++) {
+			is_known |= object_matches(trace, id, *word);
+			nearest_offer(&nearest, trace->objects.items[id].record.name ?: "");
+		}
+		if (!is_known)
+			suggest("object", &nearest);
+	}
+}
+
+static void explain_emptiness(const char *name, struct trace *trace, struct filter *filter)
+{
+	uint64_t stored = 0;
+
+	vec_for_each(event, &trace->events)
+		if (event->samples)
+			return;
+	vec_for_each(recording, &trace->recordings)
+		stored += recording->samples;
+	if (!stored) {
+		print_note("%s holds no samples", name);
+		return;
+	}
+	print_note("no sample matches the filters; %s has %s", name, format_count(stored).text);
+	explain_names(trace, filter);
+	if (filter->from || filter->to)
+		print_hint("it lasts %s", format_duration(summary_duration(trace)).text);
+}
+
+struct error *input_read_path(const char *path, struct read_options options, struct trace *trace)
+{
+	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+		return error_usage("cannot read a trace from a terminal");
+	options.filter = &input.filter;
+	TRY(trace_read_path(path, &options, trace));
+	vec_for_each(pattern, &input.filter.objects)
+		TRY(check_object_prefix(trace, *pattern));
+	vec_for_each(prefix, &input.filter.containers)
+		TRY(check_container_prefix(trace, *prefix));
+	input_warn(path, trace);
+	explain_emptiness(input_name(path), trace, &input.filter);
+	return NULL;
+}
