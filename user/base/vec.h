@@ -54,6 +54,6 @@ void *vec_grow(void *items, size_t item_size, size_t needed, size_t *capacity)
 	(free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 /* `item` points at each item in turn. */
-#define vec_for_each(item, vec)                                  \
-	for (__typeof__ (&(vec)->items[0])(item) = (vec)->items; \
+#define vec_for_each(item, vec)                                \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
