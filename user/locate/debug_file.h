@@ -21,12 +21,10 @@ struct debug_root {
 	const char *object_path;
 };
 
-/* Roots are searched in order (the container's, then the host's), after the folders. */
+/* Roots are searched in order (the container's, then the host's). */
 struct debug_search {
 	const struct debug_root *roots;
 	size_t root_count;
-	const char *const *folders; /* the user's own: .build-id trees, or any files in any depth */
-	size_t folder_count;
 };
 
 struct debug_refusal {

@@ -29,6 +29,9 @@ uint64_t elf_file_offset_of(const struct elf_file *elf, uint64_t address);
 /* The first section of a type, or NULL. */
 const struct elf_section *elf_file_section_of_type(struct elf_file *elf, uint32_t type);
 
+/* The size that a section claims to have once decompressed. */
+uint64_t elf_file_expanded_size(const struct elf_file *elf, const struct elf_section *section);
+
 /* Looks in the note segments, then in the note sections. `contents` gets the note's. */
 bool elf_file_note(struct elf_file *elf, const char *owner, uint32_t type, struct buffer *contents);
 

@@ -165,6 +165,22 @@ static enum compression parse_compression(const struct elf_file *elf,
 	return type == ELFCOMPRESS_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_NONE;
 }
 
+static bool is_compressed(const struct elf_section *section)
+{
+	return section->flags & SHF_COMPRESSED || starts_with(section->name, ".zdebug_");
+}
+
+uint64_t elf_file_expanded_size(const struct elf_file *elf, const struct elf_section *section)
+{
+	uint8_t header[sizeof(Elf64_Chdr)];
+	struct cursor bytes = cursor_over(header, sizeof(header));
+	uint64_t size = section->size;
+
+	if (is_compressed(section) && elf_file_read(elf, section->offset, header, sizeof(header)))
+		parse_compression(elf, section, &bytes, &size);
+	return size;
+}
+
 static struct error *expand_section(const struct elf_file *elf, const struct elf_section *section,
 				    struct cursor bytes, size_t limit, struct buffer *contents)
 {
@@ -193,7 +209,7 @@ static struct error *read_contents(const struct elf_file *elf, const struct elf_
 				   size_t limit, struct buffer *contents)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
-	bool is_packed = section->flags & SHF_COMPRESSED || starts_with(section->name, ".zdebug_");
+	bool is_packed = is_compressed(section);
 
 	if (section->type == SHT_NOBITS)
 		return error_new("the file has only its header");

@@ -16,7 +16,7 @@ struct jit_entry {
 
 struct jit_table;
 
-/* Past about `memory_limit` bytes, the oldest entries are forgotten. */
+/* Past about `memory_limit` bytes from one file, its oldest entries are forgotten. */
 struct jit_table *jit_table_create(size_t memory_limit) __attribute__((returns_nonnull));
 void jit_table_destroy(struct jit_table *table);
 DEFINE_AUTO(struct jit_table *, jit_table_destroy)
@@ -24,6 +24,9 @@ DEFINE_AUTO(struct jit_table *, jit_table_destroy)
 /* These bytes were appended after `from` (0 if unknown) and by `to`. Bad lines are skipped. */
 void jit_feed_perf_map(struct jit_table *table, const void *data, size_t size, uint64_t from,
 		       uint64_t to);
+
+/* The writer is gone: takes a last line that has no newline. */
+void jit_finish_perf_map(struct jit_table *table);
 
 /*
  * Records carry their own times; `from` and `to` stand in where those are on another clock. After

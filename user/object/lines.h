@@ -10,6 +10,10 @@ struct lines;
 
 /* Gives NULL for a file with no DWARF, and the error number EFBIG past `limit` bytes of it. */
 struct error *lines_load(struct elf_file *elf, size_t limit, struct lines **lines);
+
+/* The same for a file that dwz has split. The caller finds and verifies `shared`, its altlink. */
+struct error *lines_load_with(struct elf_file *elf, struct elf_file *shared, size_t limit,
+			      struct lines **lines);
 void lines_destroy(struct lines *lines);
 DEFINE_AUTO(struct lines *, lines_destroy)
 
