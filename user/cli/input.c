@@ -47,7 +47,7 @@ static struct error *ambiguous(const char *flag, const char *prefix, const char 
 			  "give more of it");
 }
 
-static struct error *check_object_prefix(struct trace *trace, const char *pattern)
+static struct error *check_object_prefix(const struct trace *trace, const char *pattern)
 {
 	struct hex first = { "" };
 
@@ -66,7 +66,7 @@ static struct error *check_object_prefix(struct trace *trace, const char *patter
 	return NULL;
 }
 
-static struct error *check_container_prefix(struct trace *trace, const char *prefix)
+static struct error *check_container_prefix(const struct trace *trace, const char *prefix)
 {
 	const char *first = NULL;
 
@@ -94,7 +94,7 @@ static void suggest(const char *what, const struct nearest *nearest)
 			   nearest->best);
 }
 
-static void explain_events(struct trace *trace, const char *word)
+static void explain_events(const struct trace *trace, const char *word)
 {
 	AUTO_BUFFER struct buffer all = { 0 };
 
@@ -106,7 +106,7 @@ static void explain_events(struct trace *trace, const char *word)
 	print_hint("it has no event '%s', only %s", word, buffer_string(&all));
 }
 
-static void explain_names(struct trace *trace, struct filter *filter)
+static void explain_names(const struct trace *trace, const struct filter *filter)
 {
 	vec_for_each(word, &filter->events)
 		explain_events(trace, *word);
@@ -130,7 +130,8 @@ static void explain_names(struct trace *trace, struct filter *filter)
 	}
 }
 
-static void explain_emptiness(const char *name, struct trace *trace, struct filter *filter)
+static void explain_emptiness(const char *name, const struct trace *trace,
+			      const struct filter *filter)
 {
 	uint64_t stored = 0;
 

@@ -164,7 +164,7 @@ static void print_line(struct folder *folder, const struct line *line, uint64_t 
 }
 
 /* The first event with samples, off-CPU time last. */
-static const struct trace_event *choose_event(struct export_job *job, struct trace *trace)
+static const struct trace_event *choose_event(struct export_job *job, const struct trace *trace)
 {
 	const struct trace_event *chosen = NULL;
 

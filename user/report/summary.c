@@ -14,7 +14,7 @@ uint64_t summary_counter(const struct trace *trace, enum counter counter)
 {
 	uint64_t sum = 0;
 
-	vec_for_each(recording, &((struct trace *)trace)->recordings)
+	vec_for_each(recording, &trace->recordings)
 		sum += recording->counters[counter];
 	return sum;
 }
@@ -23,7 +23,7 @@ uint64_t summary_duration(const struct trace *trace)
 {
 	uint64_t longest = 0;
 
-	vec_for_each(recording, &((struct trace *)trace)->recordings)
+	vec_for_each(recording, &trace->recordings)
 		if (recording->span.to > recording->span.from)
 			longest = MAX(longest, recording->span.to - recording->span.from);
 	return longest;
@@ -37,7 +37,7 @@ void summary_json(struct json *json, const struct trace *trace)
 		json_uint(json, counter_name(loss->counter), summary_counter(trace, loss->counter));
 	json_end_object(json);
 	json_begin_array(json, "damage");
-	vec_for_each(sentence, &((struct trace *)trace)->damage)
+	vec_for_each(sentence, &trace->damage)
 		json_string(json, NULL, *sentence);
 	json_end_array(json);
 }

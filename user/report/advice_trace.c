@@ -1,0 +1,37 @@
+/* Makes the rows of the advice from a trace that has been read. */
+#include "report/report.h"
+
+static uint32_t outermost_object(const struct trace *trace, uint32_t stack)
+{
+	while (trace->stacks.items[stack].callers)
+		stack = trace->stacks.items[stack].callers;
+	return trace_frame_object(trace, trace->stacks.items[stack].frame);
+}
+
+void advice_from_trace(const struct trace *trace, const struct tally *tally, struct advice *advice)
+{
+	AUTO_FREE struct advice_row *rows = xcalloc(trace->objects.count, sizeof(*rows));
+	uint64_t total = 0;
+
+	for (size_t id = 1; id < trace->objects.count; id++) {
+		rows[id].name = trace->objects.items[id].record.name;
+		rows[id].kind = trace->objects.items[id].record.kind;
+		rows[id].names = trace->objects.items[id].record.names;
+	}
+	vec_for_each(mapping, &trace->mappings)
+		rows[mapping->object].process =
+			trace->processes.items[mapping->process].record.name;
+	vec_for_each(entry, &tally->entries) {
+		uint32_t leaf = trace->stacks.items[entry->stack].frame;
+		struct advice_row *row = &rows[trace_frame_object(trace, leaf)];
+
+		total += entry->samples;
+		row->samples += entry->samples;
+		if (!trace_frame_is_named(trace, leaf))
+			row->unnamed += entry->samples;
+		if (!stack_end_is_whole(entry->end) && entry->end < STACK_END_COUNT)
+			rows[outermost_object(trace, entry->stack)].cut[entry->end] +=
+				entry->samples;
+	}
+	advice_build(rows, trace->objects.count, total, advice);
+}

@@ -1,0 +1,293 @@
+#include "report/labels.h"
+
+#include <inttypes.h>
+
+#include "base/id.h"
+
+static const char *tagged_name(struct object_labels *labels, const struct trace *trace, uint32_t id,
+			       bool by_number)
+{
+	const struct object_record *object = &trace->objects.items[id].record;
+	struct hex hex = object->build_id.size ? build_id_hex(&object->build_id)
+					       : digest_hex(&object->content_id);
+	AUTO_FREE char *label =
+		by_number || (!object->build_id.size && !digest_is_set(&object->content_id))
+			? xasprintf("%s (#%" PRIu32 ")", object->name ?: "", id)
+			: xasprintf("%s (%.8s)", object->name ?: "", hex.text);
+
+	return arena_strdup(&labels->arena, label);
+}
+
+static void tag_equal_labels(struct object_labels *labels, const struct trace *trace,
+			     bool by_number)
+{
+	CLEANUP(interner_deinit) struct interner seen = { 0 };
+	AUTO_FREE uint32_t *numbers = xcalloc(trace->objects.count, sizeof(*numbers));
+	AUTO_FREE uint32_t *uses = xcalloc(trace->objects.count, sizeof(*uses));
+
+	for (uint32_t id = 1; id < trace->objects.count; id++) {
+		numbers[id] = intern_string(&seen, labels->by_object[id]);
+		/* One that was only mapped is in no table, and so no rival. */
+		uses[numbers[id]] += !trace->objects.items[id].united_with &&
+				     trace->objects.items[id].record.names != NAMES_UNREAD;
+	}
+	for (uint32_t id = 1; id < trace->objects.count; id++)
+		if (uses[numbers[id]] > 1)
+			labels->by_object[id] = tagged_name(labels, trace, id, by_number);
+}
+
+void object_labels_init(struct object_labels *labels, const struct trace *trace)
+{
+	*labels = (struct object_labels){ .by_object =
+						  xcalloc(trace->objects.count, sizeof(char *)) };
+	for (uint32_t id = 0; id < trace->objects.count; id++)
+		labels->by_object[id] = trace->objects.items[id].record.name ?: "[unknown]";
+	tag_equal_labels(labels, trace, false);
+	tag_equal_labels(labels, trace, true);
+}
+
+void object_labels_deinit(struct object_labels *labels)
+{
+	free(labels->by_object);
+	arena_deinit(&labels->arena);
+}
+
+static const struct region_record *frame_region(const struct trace *trace, uint32_t frame)
+{
+	return &trace->regions.items[trace->frames.items[frame].region].record;
+}
+
+/* A module's sections each start at 0, so an address there needs its section's name. */
+static const char *frame_section(const struct trace *trace, uint32_t frame)
+{
+	const struct object_record *object =
+		&trace->objects.items[trace_frame_object(trace, frame)].record;
+
+	return object->kind == OBJECT_MODULE ? frame_region(trace, frame)->name : NULL;
+}
+
+void label_function(struct buffer *label, const struct trace *trace, const struct site *site)
+{
+	const struct symbol_record *symbol = site_symbol(trace, site);
+	const char *file = site->is_inlined ? site->file : symbol->file;
+
+	buffer_puts(label, site->function);
+	if (site->has_namesake && file)
+		buffer_printf(label, " (%s)", base_name(file));
+	else if (site->has_namesake && !site->is_inlined)
+		buffer_printf(label, " (at 0x%" PRIx64 ")",
+			      frame_region(trace, site->frame)->address + symbol->start);
+}
+
+void label_line(struct buffer *label, const struct site *site)
+{
+	if (site->file)
+		buffer_printf(label, "%s:%" PRIu32, base_name(site->file), site->line);
+	else
+		buffer_puts(label, "?");
+}
+
+void label_address(struct buffer *label, const struct trace *trace, uint32_t frame)
+{
+	const char *section = frame_section(trace, frame);
+
+	if (trace->frames.items[frame].region)
+		buffer_printf(label, "%s%s0x%" PRIx64, section ?: "", section ? "+" : "",
+			      trace_frame_address(trace, frame));
+	else
+		buffer_puts(label, "?");
+}
+
+void label_container(struct buffer *label, const struct cgroup_record *cgroup)
+{
+	const char *id = cgroup->container_id;
+	bool is_hex = id && !id[strspn(id, "0123456789abcdef")];
+
+	if (!id)
+		return;
+	buffer_printf(label, "%.*s", is_hex ? SHORT_ID_LENGTH : (int)strlen(id), id);
+	if (cgroup->pod_name)
+		buffer_printf(label, " (%s/%s)", cgroup->pod_namespace ?: "", cgroup->pod_name);
+}
+
+/* The argument at `*offset`, stepping over it, or NULL. The caller frees it. */
+static char *next_argument(const struct process_record *process, size_t *offset)
+{
+	char *argument;
+
+	if (*offset >= process->arguments_size)
+		return NULL;
+	argument = xasprintf("%.*s", (int)(process->arguments_size - *offset),
+			     process->arguments + *offset);
+	*offset += strlen(argument) + 1;
+	return argument;
+}
+
+void label_command(struct buffer *label, const struct process_record *process)
+{
+	size_t offset = 0;
+
+	if (!process->arguments_size)
+		buffer_puts(label, process->name ?: "[unknown]");
+	for (char *argument; (argument = next_argument(process, &offset)); free(argument)) {
+		bool is_first = offset == strlen(argument) + 1;
+
+		buffer_printf(label, "%s%s", is_first ? "" : " ",
+			      is_first && argument[0] == '/' ? base_name(argument) : argument);
+	}
+}
+
+static void label_site(struct buffer *label, const struct profile *profile,
+		       const struct object_labels *objects, const struct site *site, enum key key)
+{
+	if (key == KEY_LINE) {
+		label_line(label, site);
+	} else if (key == KEY_ADDRESS) {
+		label_address(label, profile->trace, site->frame);
+	} else if (key == KEY_OBJECT) {
+		buffer_puts(label, objects->by_object[site->object]);
+	} else {
+		label_function(label, profile->trace, site);
+		if (site->inlined_in && profile->options.view == VIEW_LIST)
+			buffer_printf(label, " (inlined in %s)", site->inlined_in);
+		else if (site->is_inlined)
+			buffer_puts(label, " (inlined)");
+	}
+}
+
+static void label_group(struct buffer *label, const struct trace *trace, const struct group *group,
+			enum key key)
+{
+	const struct trace_thread *thread = &trace->threads.items[group->thread];
+	const struct process_record *process = &trace->processes.items[thread->process].record;
+	const struct cgroup_record *cgroup = &trace->cgroups.items[thread->cgroup];
+
+	if (key == KEY_COMM) {
+		buffer_puts(label, thread->name ?: "[unknown]");
+	} else if (key == KEY_PROCESS) {
+		buffer_printf(label, "%" PRIu32 " ", process->pid);
+		label_command(label, process);
+	} else if (key == KEY_THREAD) {
+		buffer_printf(label, "%" PRIu32 "/%" PRIu32 " %s", process->pid, thread->tid,
+			      thread->name ?: "");
+	} else if (key == KEY_CONTAINER) {
+		buffer_puts(label, cgroup->container_id ? "" : "[none]");
+		label_container(label, cgroup);
+	} else if (key == KEY_CPU) {
+		buffer_printf(label, "%" PRIu32, group->cpu);
+	} else {
+		buffer_puts(label, trace_thread_recording(trace, group->thread)->header.host
+					   ?: "[unknown]");
+	}
+}
+
+void label_key(struct buffer *label, const struct profile *profile,
+	       const struct object_labels *objects, const struct row *row, enum key key)
+{
+	if (KEY_BIT(key) & SAMPLE_KEYS)
+		label_group(label, profile->trace, &profile->groups.items[row->group], key);
+	else if (row->site > SITE_CUT)
+		label_site(label, profile, objects, &profile->sites.all.items[row->site], key);
+}
+
+void json_build_id(struct json *json, const char *key, const struct build_id *id)
+{
+	json_string(json, key, id->size ? build_id_hex(id).text : NULL);
+}
+
+void json_digest(struct json *json, const char *key, const struct digest *digest)
+{
+	json_string(json, key, digest_is_set(digest) ? digest_hex(digest).text : NULL);
+}
+
+void json_nonzero(struct json *json, const char *key, uint64_t value)
+{
+	if (value)
+		json_uint(json, key, value);
+	else
+		json_null(json, key);
+}
+
+void json_object_fields(struct json *json, const struct trace *trace, uint32_t object)
+{
+	const struct object_record *record = &trace->objects.items[object].record;
+
+	json_string(json, "object", record->name);
+	json_build_id(json, "build_id", &record->build_id);
+	json_digest(json, "content_id", &record->content_id);
+}
+
+void json_address_fields(struct json *json, const struct trace *trace, uint32_t frame)
+{
+	if (trace->frames.items[frame].region)
+		json_address(json, "address", trace_frame_address(trace, frame));
+	else
+		json_null(json, "address");
+	json_string(json, "section", frame_section(trace, frame));
+}
+
+void json_lines(struct json *json, struct trace *trace, uint32_t frame)
+{
+	const struct trace_frame *at = &trace->frames.items[frame];
+
+	json_begin_array(json, "lines");
+	for (unsigned int level = 0; level < at->line_count; level++) {
+		const struct line_record *line = &trace->lines.items[at->first_line + level];
+
+		json_begin_object(json, NULL);
+		json_string(json, "function", frame_function(trace, frame, level));
+		json_string(json, "file", line->file);
+		json_nonzero(json, "line", line->line);
+		json_bool(json, "inlined", level + 1 < at->line_count);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+void json_container_fields(struct json *json, const struct cgroup_record *cgroup)
+{
+	json_string(json, "container", cgroup->container_id);
+	json_string(json, "pod", cgroup->pod_name);
+	json_string(json, "pod_namespace", cgroup->pod_namespace);
+}
+
+void json_arguments(struct json *json, const struct process_record *process)
+{
+	size_t offset = 0;
+
+	if (!process->arguments_size) {
+		json_null(json, "arguments");
+		return;
+	}
+	json_begin_array(json, "arguments");
+	for (char *argument; (argument = next_argument(process, &offset)); free(argument))
+		json_string(json, NULL, argument);
+	json_end_array(json);
+}
+
+void json_keys(struct json *json, const struct keys *keys)
+{
+	json_begin_array(json, "by");
+	for (size_t i = 0; i < keys->count; i++)
+		json_string(json, NULL, key_name(keys->order[i]));
+	json_end_array(json);
+}
+
+void json_moment(struct json *json, const char *key, const struct trace *trace, uint32_t recording,
+		 uint64_t time)
+{
+	if (time)
+		json_int(json, key, time - trace->recordings.items[recording].span.from);
+	else
+		json_null(json, key);
+}
+
+struct quantity format_moment(const struct trace *trace, uint32_t recording, uint64_t time)
+{
+	uint64_t start = trace->recordings.items[recording].span.from;
+	struct quantity moment = { "before" };
+
+	if (time && time >= start)
+		snprintf(moment.text, sizeof(moment.text), "+%.3fs", (time - start) / 1e9);
+	return moment;
+}

@@ -1,0 +1,61 @@
+/* How the things in a trace are called in tables, and their fields in JSON. */
+#pragma once
+
+#include "base/json.h"
+#include "report/profile.h"
+
+#define SHORT_ID_LENGTH 12
+
+/* The names of a trace's objects, with a piece of the id where several share a name. */
+struct object_labels {
+	const char **by_object;
+	struct arena arena;
+};
+
+void object_labels_init(struct object_labels *labels, const struct trace *trace);
+void object_labels_deinit(struct object_labels *labels);
+
+/* These append to `label`, without escaping. */
+void label_function(struct buffer *label, const struct trace *trace, const struct site *site);
+void label_line(struct buffer *label, const struct site *site);
+void label_address(struct buffer *label, const struct trace *trace, uint32_t frame);
+void label_container(struct buffer *label, const struct cgroup_record *cgroup);
+
+/* Its arguments if they were recorded, else its name. */
+void label_command(struct buffer *label, const struct process_record *process);
+
+/* A row's value for one key; nothing where the key does not apply. */
+void label_key(struct buffer *label, const struct profile *profile,
+	       const struct object_labels *objects, const struct row *row, enum key key);
+
+/* Null for an id that is missing. */
+void json_build_id(struct json *json, const char *key, const struct build_id *id);
+void json_digest(struct json *json, const char *key, const struct digest *digest);
+
+/* Null for 0. */
+void json_nonzero(struct json *json, const char *key, uint64_t value);
+
+/* The keys "object", "build_id" and "content_id". */
+void json_object_fields(struct json *json, const struct trace *trace, uint32_t object);
+
+/* The keys "address" and "section". */
+void json_address_fields(struct json *json, const struct trace *trace, uint32_t frame);
+
+/* The key "lines": the frame's source positions, innermost first. */
+void json_lines(struct json *json, struct trace *trace, uint32_t frame);
+
+/* The keys "container", "pod" and "pod_namespace". */
+void json_container_fields(struct json *json, const struct cgroup_record *cgroup);
+
+/* The key "arguments". */
+void json_arguments(struct json *json, const struct process_record *process);
+
+/* The key "by". */
+void json_keys(struct json *json, const struct keys *keys);
+
+/* Nanoseconds from the recording's start, below 0 before it; null for a time of 0. */
+void json_moment(struct json *json, const char *key, const struct trace *trace, uint32_t recording,
+		 uint64_t time);
+
+/* "+1.250s" from the recording's start, or "before". */
+struct quantity format_moment(const struct trace *trace, uint32_t recording, uint64_t time);

@@ -1,0 +1,210 @@
+#include "report/objects.h"
+
+#include <elf.h>
+
+#include "report/labels.h"
+
+/* By frame, because a later segment may still unite a frame's object with another. */
+struct error *census_visit(struct trace *trace, const struct sample *sample, void *context)
+{
+	struct census *census = context;
+	uint32_t id = measure_of(sample->event, sample->flags),
+		 frame = trace->stacks.items[sample->stack].frame;
+	struct amount amount = { 1, sample->weight };
+	struct census_measure *measure;
+
+	vec_extend(&census->measures, id + 1);
+	measure = &census->measures.items[id];
+	vec_extend(&measure->by_frame, frame + 1);
+	amount_add(&measure->by_frame.items[frame], amount);
+	amount_add(&measure->all, amount);
+	return NULL;
+}
+
+void census_deinit(struct census *census)
+{
+	vec_for_each(measure, &census->measures)
+		vec_deinit(&measure->by_frame);
+	vec_deinit(&census->measures);
+}
+
+static int compare_listed(const void *left, const void *right)
+{
+	const struct listed_object *a = left, *b = right;
+	const struct trace_object *x = a->object, *y = b->object;
+	int order = COMPARE(object_is_in_kernel(x), object_is_in_kernel(y))
+			    ?: COMPARE(y->samples, x->samples);
+
+	order = order ?: COMPARE(x->record.kind, y->record.kind);
+	return order ?: strcmp(x->record.name ?: "", y->record.name ?: "") ?: COMPARE(a->id, b->id);
+}
+
+/* Under a filter on processes, an object counts if one of them mapped it or ran in it. */
+static bool is_wanted(const struct listed_object *listed, const struct trace *trace,
+		      const struct filter *filter)
+{
+	bool by_process = filter->pids.count || filter->comms.count || filter->containers.count;
+
+	if (!listed->id || listed->object->united_with ||
+	    !filter_passes_object(filter, trace, listed->id))
+		return false;
+	return !by_process || listed->object->samples ||
+	       (listed->loads.count && !object_is_in_kernel(listed->object));
+}
+
+static void listed_deinit(struct listed_object *listed)
+{
+	free(listed->amounts);
+	vec_deinit(&listed->loads);
+}
+
+void object_list_build(const struct trace *trace, const struct census *census,
+		       const struct filter *filter, struct object_list *list)
+{
+	AUTO_FREE struct listed_object *all = xcalloc(trace->objects.count, sizeof(*all));
+
+	*list = (struct object_list){ .trace = trace, .census = census };
+	for (uint32_t id = 0; id < trace->objects.count; id++)
+		all[id] = (struct listed_object){ &trace->objects.items[id], id,
+						  .amounts = xcalloc(census->measures.count,
+								     sizeof(struct amount)) };
+	for (size_t id = 0; id < census->measures.count; id++) {
+		const struct census_measure *measure = &census->measures.items[id];
+
+		for (uint32_t frame = 0; frame < measure->by_frame.count; frame++)
+			amount_add(&all[trace_frame_object(trace, frame)].amounts[id],
+				   measure->by_frame.items[frame]);
+	}
+	vec_for_each(mapping, &trace->mappings)
+		if (!mapping->process || filter_passes_process(filter, trace, mapping->process))
+			vec_push(&all[mapping->object].loads, mapping);
+	for (uint32_t id = 0; id < trace->objects.count; id++) {
+		if (is_wanted(&all[id], trace, filter))
+			vec_push(&list->items, all[id]);
+		else
+			listed_deinit(&all[id]);
+	}
+	vec_sort(&list->items, compare_listed);
+}
+
+void object_list_deinit(struct object_list *list)
+{
+	vec_for_each(listed, &list->items)
+		listed_deinit(listed);
+	vec_deinit(&list->items);
+}
+
+static void json_locations(struct json *json, const struct trace *trace,
+			   const struct trace_object *object)
+{
+	json_begin_array(json, "locations");
+	vec_for_each(location, &object->locations) {
+		json_begin_object(json, NULL);
+		json_string(json, "path", location->record.path);
+		json_string(json, "member", location->record.member);
+		json_string(json, "seen_as", location->record.seen_as);
+		json_string(json, "evidence", evidence_name(location->record.evidence));
+		json_bool(json, "deleted", location->record.deleted);
+		json_string(json, "host", trace->recordings.items[location->recording].header.host);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_begin_array(json, "mismatches");
+	vec_for_each(mismatch, &object->mismatches) {
+		json_begin_object(json, NULL);
+		json_string(json, "path", mismatch->path);
+		json_build_id(json, "build_id", &mismatch->build_id);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void json_regions(struct json *json, const struct trace *trace,
+			 const struct trace_object *object)
+{
+	json_begin_array(json, "regions");
+	vec_for_each(id, &object->regions) {
+		const struct region_record *region = &trace->regions.items[*id].record;
+		char permissions[] = { region->permissions & PF_R ? 'r' : '-',
+				       region->permissions & PF_W ? 'w' : '-',
+				       region->permissions & PF_X ? 'x' : '-', '\0' };
+
+		json_begin_object(json, NULL);
+		json_string(json, "name", region->name);
+		json_address(json, "address", region->address);
+		json_uint(json, "size", region->size);
+		json_uint(json, "file_offset", region->file_offset);
+		json_string(json, "permissions", permissions);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void json_loads(struct json *json, const struct trace *trace,
+		       const struct listed_object *listed)
+{
+	CLEANUP(table_deinit) struct table seen = { 0 };
+
+	json_begin_array(json, "loads");
+	vec_for_each(load, &listed->loads) {
+		const struct trace_mapping *mapping = *load;
+
+		if (mapping->process)
+			continue;
+		json_begin_object(json, NULL);
+		json_address(json, "address", mapping->record.start);
+		json_uint(json, "size", mapping->record.size);
+		json_moment(json, "load_ns", trace, mapping->recording, mapping->record.load_time);
+		json_moment(json, "unload_ns", trace, mapping->recording,
+			    mapping->record.unload_time);
+		json_string(json, "host", trace->recordings.items[mapping->recording].header.host);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_begin_array(json, "pids");
+	vec_for_each(load, &listed->loads)
+		if ((*load)->process && !table_insert(&seen, (*load)->process)->value++)
+			json_uint(json, NULL, trace->processes.items[(*load)->process].record.pid);
+	json_end_array(json);
+}
+
+static void json_amounts(struct json *json, const struct object_list *list,
+			 const struct listed_object *listed)
+{
+	json_begin_array(json, "events");
+	for (uint32_t measure = 0; measure < list->census->measures.count; measure++) {
+		if (!listed->amounts[measure].samples)
+			continue;
+		json_begin_object(json, NULL);
+		measure_json(json, list->trace, measure);
+		json_uint(json, "samples", listed->amounts[measure].samples);
+		json_uint(json, "weight", listed->amounts[measure].weight);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+void objects_json(FILE *out, const struct object_list *list)
+{
+	struct json json = { .out = out, .line_depth = 3 };
+
+	json_begin_array(&json, NULL);
+	vec_for_each(listed, &list->items) {
+		const struct trace_object *object = listed->object;
+
+		json_begin_object(&json, NULL);
+		json_string(&json, "kind", object_kind_name(object->record.kind));
+		json_string(&json, "name", object->record.name);
+		json_build_id(&json, "build_id", &object->record.build_id);
+		json_digest(&json, "content_id", &object->record.content_id);
+		json_uint(&json, "samples", object->samples);
+		json_string(&json, "names", name_source_name(object->record.names));
+		json_bool(&json, "embedded", object->is_embedded);
+		json_locations(&json, list->trace, object);
+		json_amounts(&json, list, listed);
+		json_regions(&json, list->trace, object);
+		json_loads(&json, list->trace, listed);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+}

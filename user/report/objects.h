@@ -1,0 +1,48 @@
+/* The list of what was loaded, and from where. */
+#pragma once
+
+#include "report/grid.h"
+#include "report/summary.h"
+#include "trace/reader.h"
+
+/* Leaf samples by object and measure. Pass census_visit as the reader's visitor. Zeroed is empty.
+ */
+struct census {
+	VEC(struct census_measure) measures;
+};
+
+struct census_measure {
+	VEC(struct amount) by_frame;
+	struct amount all;
+};
+
+sample_visitor census_visit;
+void census_deinit(struct census *census);
+
+struct listed_object {
+	const struct trace_object *object;
+	uint32_t id;
+	struct amount *amounts;                  /* by measure */
+	VEC(const struct trace_mapping *) loads; /* into the kernel, or else into processes */
+};
+
+/* Those that pass the filter: programs and libraries, then the kernel's; the most sampled first. */
+struct object_list {
+	const struct trace *trace;
+	const struct census *census;
+	VEC(struct listed_object) items;
+};
+
+void object_list_build(const struct trace *trace, const struct census *census,
+		       const struct filter *filter, struct object_list *list);
+void object_list_deinit(struct object_list *list);
+
+static inline bool object_is_in_kernel(const struct trace_object *object)
+{
+	enum object_kind kind = object->record.kind;
+
+	return kind == OBJECT_KERNEL || kind == OBJECT_MODULE || kind == OBJECT_BPF;
+}
+
+void objects_print(const struct terminal *terminal, const struct object_list *list);
+void objects_json(FILE *out, const struct object_list *list);

@@ -1,0 +1,68 @@
+/* Samples summed into the rows of a report: a list, a call tree, or the callers of a function. */
+#pragma once
+
+#include "report/sites.h"
+#include "report/summary.h"
+#include "trace/tally.h"
+
+enum view {
+	VIEW_LIST,
+	VIEW_TREE,
+	VIEW_CALLERS,
+};
+
+struct profile_options {
+	struct keys keys;
+	enum view view;
+	const char *callee; /* for VIEW_CALLERS */
+	bool with_inlined;  /* in a list, inlined calls get rows of their own; trees always do that
+			     */
+	bool by_total;      /* a list's order */
+};
+
+/* The samples that agree in all the keys that are of a whole sample, by one of them. */
+struct group {
+	uint32_t thread, cpu;
+};
+
+struct row {
+	struct amount self, total;
+	uint32_t group, site;
+	uint32_t depth; /* in a tree, whose rows each come before their children */
+};
+
+/* The part of a row's `self` that lies in a function inlined into it. */
+struct inlined_part {
+	struct amount self;
+	const char *function;
+	uint32_t group, site;
+};
+
+/* The rows of one measure, largest first. */
+struct section {
+	uint32_t measure;
+	struct amount all;
+	uint64_t cut_samples, unnamed_samples;
+	VEC(struct row) rows;
+	VEC(struct inlined_part) parts; /* by site and group, then largest first */
+};
+
+struct profile {
+	struct trace *trace;
+	struct profile_options options;
+	struct sites sites;
+	VEC(struct group) groups;
+	VEC(struct section) sections; /* those with samples, on-CPU ones first */
+};
+
+/* An empty tally that keeps what these keys need. */
+struct tally profile_tally(const struct keys *keys);
+
+/* `trace` must outlive the profile. */
+void profile_build(struct trace *trace, const struct tally *tally,
+		   const struct profile_options *options, struct profile *profile);
+void profile_deinit(struct profile *profile);
+
+/* A row's inlined parts, and how many there are. */
+const struct inlined_part *section_parts(const struct section *section, const struct row *row,
+					 size_t *count);

@@ -1,0 +1,30 @@
+/* A profile as tables for a terminal, or as JSON. */
+#pragma once
+
+#include "report/advice.h"
+#include "report/grid.h"
+#include "report/profile.h"
+
+/* Which rows are shown. */
+struct cutoff {
+	uint64_t rows;  /* of each section; 0 for all */
+	double percent; /* the least, of what the rows are ordered by */
+};
+
+bool cutoff_keeps(struct cutoff cutoff, const struct profile *profile,
+		  const struct section *section, const struct row *row);
+
+/* The advice on the samples in a tally. */
+void advice_from_trace(const struct trace *trace, const struct tally *tally, struct advice *advice);
+
+void report_print(const struct terminal *terminal, const struct profile *profile,
+		  const struct advice *advice, struct cutoff cutoff);
+void report_json(FILE *out, const struct profile *profile, const struct advice *advice,
+		 struct cutoff cutoff);
+
+/* Says of each module that differs from its file on disk that it does. NULL passes all objects. */
+void print_mismatches(const struct terminal *terminal, const struct trace *trace,
+		      const bool *is_listed);
+
+/* The line under a table that was cut off. */
+void print_left_out(const struct terminal *terminal, size_t rows);

@@ -1,0 +1,142 @@
+/* A profile as JSON. docs/reading.md lists the fields, which do not change. */
+#include "report/labels.h"
+#include "report/report.h"
+
+static void json_site(struct json *json, const struct profile *profile, const struct site *site,
+		      const struct keys *keys)
+{
+	const struct trace_frame *frame = &profile->trace->frames.items[site->frame];
+
+	if (keys_have(keys, KEY_FUNCTION)) {
+		json_string(json, "function", site->function);
+		json_bool(json, "named",
+			  site->is_inlined || trace_frame_is_named(profile->trace, site->frame));
+		json_bool(json, "inlined", site->is_inlined);
+		json_string(json, "inlined_in", site->inlined_in);
+		json_string(json, "unit_file",
+			    site->is_inlined ? NULL : site_symbol(profile->trace, site)->file);
+	}
+	if (keys_have(keys, KEY_LINE)) {
+		json_string(json, "file", site->file);
+		json_nonzero(json, "line", site->line);
+	}
+	if (keys_have(keys, KEY_ADDRESS)) {
+		json_address_fields(json, profile->trace, site->frame);
+		json_lines(json, profile->trace, site->frame);
+	}
+	json_object_fields(json, profile->trace, site->object);
+	json_bool(json, "kernel", frame->flags & FRAME_KERNEL);
+}
+
+static void json_group(struct json *json, const struct trace *trace, const struct group *group,
+		       const struct keys *keys)
+{
+	const struct trace_thread *thread = &trace->threads.items[group->thread];
+	const struct process_record *process = &trace->processes.items[thread->process].record;
+
+	if (keys_have(keys, KEY_COMM) || keys_have(keys, KEY_THREAD))
+		json_string(json, "comm", thread->name);
+	if (keys_have(keys, KEY_PROCESS) || keys_have(keys, KEY_THREAD)) {
+		json_string(json, "process", process->name);
+		json_uint(json, "process_id", thread->process);
+		json_uint(json, "pid", process->pid);
+	}
+	if (keys_have(keys, KEY_PROCESS))
+		json_arguments(json, process);
+	if (keys_have(keys, KEY_THREAD))
+		json_uint(json, "tid", thread->tid);
+	if (keys_have(keys, KEY_CONTAINER))
+		json_container_fields(json, &trace->cgroups.items[thread->cgroup]);
+	if (keys_have(keys, KEY_CPU))
+		json_uint(json, "cpu", group->cpu);
+	if (keys_have(keys, KEY_HOST))
+		json_string(json, "host",
+			    trace_thread_recording(trace, group->thread)->header.host);
+}
+
+static void json_self(struct json *json, const struct section *section, struct amount self)
+{
+	json_uint(json, "self_samples", self.samples);
+	json_uint(json, "self_weight", self.weight);
+	json_double(json, "self_share", (double)self.weight / MAX(section->all.weight, 1));
+}
+
+static void json_parts(struct json *json, const struct section *section, const struct row *row)
+{
+	size_t count;
+	const struct inlined_part *parts = section_parts(section, row, &count);
+
+	json_begin_array(json, "inlined_parts");
+	for (size_t i = 0; i < count; i++) {
+		json_begin_object(json, NULL);
+		json_string(json, "function", parts[i].function);
+		json_self(json, section, parts[i].self);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void json_row(struct json *json, const struct profile *profile,
+		     const struct section *section, const struct row *row)
+{
+	struct keys keys = keys_with_implied(profile->options.keys);
+
+	json_begin_object(json, NULL);
+	json_group(json, profile->trace, &profile->groups.items[row->group], &keys);
+	if (keys.mask & FRAME_KEYS)
+		json_site(json, profile, &profile->sites.all.items[row->site], &keys);
+	if (profile->options.view != VIEW_LIST) {
+		json_uint(json, "depth", row->depth);
+		json_bool(json, "cut", row->site == SITE_CUT);
+	}
+	json_self(json, section, row->self);
+	json_uint(json, "total_samples", row->total.samples);
+	json_uint(json, "total_weight", row->total.weight);
+	json_double(json, "total_share", (double)row->total.weight / MAX(section->all.weight, 1));
+	if (keys_have(&keys, KEY_FUNCTION))
+		json_parts(json, section, row);
+	json_end_object(json);
+}
+
+static void json_section(struct json *json, const struct profile *profile,
+			 const struct section *section, struct cutoff cutoff)
+{
+	uint64_t room = cutoff.rows ?: UINT64_MAX;
+
+	json_begin_object(json, NULL);
+	measure_json(json, profile->trace, section->measure);
+	json_uint(json, "samples", section->all.samples);
+	json_uint(json, "weight", section->all.weight);
+	json_uint(json, "cut_samples", section->cut_samples);
+	json_uint(json, "unnamed_samples", section->unnamed_samples);
+	json_begin_array(json, "rows");
+	vec_for_each(row, &section->rows) {
+		if (room && cutoff_keeps(cutoff, profile, section, row)) {
+			json_row(json, profile, section, row);
+			room--;
+		}
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+void report_json(FILE *out, const struct profile *profile, const struct advice *advice,
+		 struct cutoff cutoff)
+{
+	static const char *const views[] = { "list", "tree", "callers" };
+	struct json json = { .out = out, .line_depth = 4 };
+
+	json_begin_object(&json, NULL);
+	json_string(&json, "view", views[profile->options.view]);
+	json_keys(&json, &profile->options.keys);
+	summary_json(&json, profile->trace);
+	json_begin_array(&json, "events");
+	vec_for_each(section, &profile->sections)
+		json_section(&json, profile, section, cutoff);
+	json_end_array(&json);
+	json_begin_array(&json, "advice");
+	vec_for_each(item, &advice->items)
+		json_string(&json, NULL, item->text);
+	json_end_array(&json);
+	json_end_object(&json);
+}

@@ -1,0 +1,266 @@
+/* A profile as tables. */
+#include "report/branches.h"
+#include "report/labels.h"
+#include "report/report.h"
+
+#define PARTS_SHOWN 3
+#define LEAST_PART 0.01
+
+struct printer {
+	const struct terminal *terminal;
+	const struct profile *profile;
+	struct object_labels objects;
+	struct keys columns;
+	struct cutoff cutoff;
+	const struct section *section;
+	enum event_unit unit;
+	struct grid grid;
+};
+
+bool cutoff_keeps(struct cutoff cutoff, const struct profile *profile,
+		  const struct section *section, const struct row *row)
+{
+	bool by_self = profile->options.view == VIEW_LIST && !profile->options.by_total;
+	uint64_t whole = section->all.weight;
+
+	/* The callers of a small function matter as much as those of a large one. */
+	if (profile->options.view == VIEW_CALLERS)
+		whole = section->rows.items[0].total.weight;
+	return 100.0 * (by_self ? row->self : row->total).weight >= cutoff.percent * whole;
+}
+
+static bool is_list(const struct printer *printer)
+{
+	return printer->profile->options.view == VIEW_LIST;
+}
+
+static bool has_totals(const struct printer *printer)
+{
+	return printer->columns.mask & FRAME_KEYS;
+}
+
+static void print_heading(const struct printer *printer)
+{
+	const struct terminal *terminal = printer->terminal;
+	const struct section *section = printer->section;
+	const struct trace *trace = printer->profile->trace;
+	AUTO_FREE char *title = measure_title(trace, section->measure);
+	static const char *const nouns[] = { [UNIT_COUNT] = "events",
+					     [UNIT_CPU_NS] = "of CPU time",
+					     [UNIT_OFF_CPU_NS] = "of waiting" };
+
+	terminal_print(terminal, TINT_BOLD, "%s:", title);
+	terminal_print(terminal, TINT_NONE, " %s sample%s, %s %s in %s",
+		       format_count(section->all.samples).text, plural(section->all.samples),
+		       format_weight(printer->unit, section->all.weight).text, nouns[printer->unit],
+		       format_duration(summary_duration(trace)).text);
+	if (section->cut_samples)
+		terminal_print(terminal, TINT_YELLOW, "; %s of stacks are cut",
+			       format_share(section->cut_samples, section->all.samples).text);
+	fputs("\n\n", terminal->out);
+}
+
+static void add_columns(struct printer *printer)
+{
+	struct grid *grid = &printer->grid;
+
+	grid_column(grid,
+		    !is_list(printer)     ? "total"
+		    : has_totals(printer) ? "self"
+					  : "share",
+		    COLUMN_NUMBER);
+	grid_column(grid, "", COLUMN_WORD);
+	grid_column(grid, is_list(printer) ? "total" : "self", COLUMN_NUMBER);
+	grid_column(grid, printer->unit == UNIT_OFF_CPU_NS ? "time" : "samples", COLUMN_NUMBER);
+	for (size_t i = 0; i < printer->columns.count; i++)
+		grid_column(grid, key_name(printer->columns.order[i]), COLUMN_NAME);
+}
+
+static void add_share(struct printer *printer, struct amount amount, bool is_main)
+{
+	double share = (double)amount.weight / MAX(printer->section->all.weight, 1);
+	enum tint tint = !is_main         ? TINT_NONE
+			 : share >= 0.05  ? TINT_RED
+			 : share >= 0.005 ? TINT_GREEN
+					  : TINT_NONE;
+
+	grid_cell(&printer->grid, amount.samples ? tint : TINT_DIM, amount.samples ? "%.1f%%" : "-",
+		  100 * share);
+	if (is_main)
+		grid_bar(&printer->grid, printer->terminal, tint, is_list(printer) ? share : 0);
+}
+
+static void add_size(struct printer *printer, struct amount amount)
+{
+	if (!amount.samples)
+		grid_cell(&printer->grid, TINT_DIM, "-");
+	else
+		grid_cell(&printer->grid, TINT_NONE, "%s",
+			  (printer->unit == UNIT_OFF_CPU_NS ? format_duration(amount.weight)
+							    : format_count(amount.samples))
+				  .text);
+}
+
+static enum tint key_tint(const struct printer *printer, const struct row *row, enum key key)
+{
+	const struct profile *profile = printer->profile;
+	uint32_t frame = profile->sites.all.items[row->site].frame;
+
+	if (row->site == SITE_CUT)
+		return TINT_YELLOW;
+	if (key == KEY_OBJECT && !keys_have(&profile->options.keys, key))
+		return TINT_DIM;
+	if (KEY_BIT(key) & FRAME_KEYS && profile->trace->frames.items[frame].flags & FRAME_KERNEL)
+		return TINT_CYAN;
+	return TINT_NONE;
+}
+
+/* `label` holds what goes before the first. */
+static void add_labels(struct printer *printer, const struct row *row, struct buffer *label)
+{
+	for (size_t i = 0; i < printer->columns.count; i++, label->size = 0) {
+		enum key key = printer->columns.order[i];
+
+		label_key(label, printer->profile, &printer->objects, row, key);
+		grid_cell(&printer->grid, key_tint(printer, row, key), "%s", buffer_string(label));
+	}
+}
+
+static void add_inlined_parts(struct printer *printer, const struct row *row)
+{
+	double whole = MAX(printer->section->all.weight, 1);
+	size_t count;
+	const struct inlined_part *parts = section_parts(printer->section, row, &count);
+
+	for (size_t i = 0;
+	     i < MIN(count, PARTS_SHOWN) && parts[i].self.weight >= LEAST_PART * whole; i++) {
+		grid_blanks(&printer->grid, printer->grid.columns.count - printer->columns.count);
+		for (size_t column = 0; column < printer->columns.count; column++) {
+			if (printer->columns.order[column] == KEY_FUNCTION)
+				grid_cell(&printer->grid, TINT_DIM, "  %.1f%% in %s (inlined)",
+					  100.0 * parts[i].self.weight / whole, parts[i].function);
+			else
+				grid_blanks(&printer->grid, 1);
+		}
+	}
+}
+
+static void add_list_row(struct printer *printer, const struct row *row)
+{
+	AUTO_BUFFER struct buffer label = { 0 };
+
+	add_share(printer, row->self, true);
+	if (has_totals(printer))
+		add_share(printer, row->total, false);
+	else
+		grid_blanks(&printer->grid, 1);
+	add_size(printer, row->self);
+	add_labels(printer, row, &label);
+	add_inlined_parts(printer, row);
+}
+
+static void add_tree_row(struct printer *printer, const struct row *row, struct branches *branches)
+{
+	const struct keys *keys = &printer->profile->options.keys;
+	AUTO_BUFFER struct buffer label = { 0 };
+	const char *gap = "";
+
+	add_share(printer, row->total, true);
+	add_share(printer, row->self, false);
+	add_size(printer, row->total);
+	branches_next(branches, printer->terminal, &label);
+	if (row->site == SITE_CUT)
+		buffer_puts(&label, "[cut]");
+	for (size_t i = 0; row->site == SITE_NONE && i < keys->count; i++) {
+		if (KEY_BIT(keys->order[i]) & FRAME_KEYS)
+			continue;
+		buffer_printf(&label, "%s%s ", gap, key_name(keys->order[i]));
+		label_key(&label, printer->profile, &printer->objects, row, keys->order[i]);
+		gap = ", ";
+	}
+	add_labels(printer, row, &label);
+}
+
+void print_left_out(const struct terminal *terminal, size_t rows)
+{
+	if (!rows)
+		return;
+	terminal_print(terminal, TINT_DIM, "  and %s smaller row%s; --all shows everything",
+		       format_count(rows).text, plural(rows));
+	fputc('\n', terminal->out);
+}
+
+static void print_section(struct printer *printer)
+{
+	CLEANUP(branches_deinit) struct branches branches = { .joins_chains = true };
+	AUTO_VEC(const struct row *) shown = { 0 };
+	const struct section *section = printer->section;
+
+	vec_for_each(row, &section->rows) {
+		if ((printer->cutoff.rows && shown.count == printer->cutoff.rows) ||
+		    !cutoff_keeps(printer->cutoff, printer->profile, section, row))
+			continue;
+		vec_push(&shown, row);
+		vec_push(&branches.depths, row->depth);
+	}
+	print_heading(printer);
+	add_columns(printer);
+	vec_for_each(row, &shown) {
+		if (is_list(printer))
+			add_list_row(printer, *row);
+		else
+			add_tree_row(printer, *row, &branches);
+	}
+	grid_print(&printer->grid, printer->terminal);
+	grid_deinit(&printer->grid);
+	print_left_out(printer->terminal, section->rows.count - shown.count);
+}
+
+void print_mismatches(const struct terminal *terminal, const struct trace *trace,
+		      const bool *is_listed)
+{
+	const char *gap = "\n";
+
+	vec_for_each(object, &trace->objects) {
+		if (object->united_with || (is_listed && !is_listed[object - trace->objects.items]))
+			continue;
+		vec_for_each(mismatch, &object->mismatches) {
+			AUTO_FREE char *text = advice_mismatch(object->record.name ?: "[unknown]",
+							       &object->record.build_id, mismatch);
+
+			fputs(gap, terminal->out);
+			terminal_paragraph(terminal, TINT_YELLOW, text);
+			gap = "";
+		}
+	}
+}
+
+void report_print(const struct terminal *terminal, const struct profile *profile,
+		  const struct advice *advice, struct cutoff cutoff)
+{
+	struct printer printer = { .terminal = terminal, .profile = profile, .cutoff = cutoff };
+	struct keys all = keys_with_implied(profile->options.keys);
+
+	/* In a tree, the keys of a whole sample are its top rows rather than columns. */
+	for (size_t i = 0; i < all.count; i++)
+		if (is_list(&printer) || KEY_BIT(all.order[i]) & FRAME_KEYS)
+			keys_add(&printer.columns, all.order[i]);
+	object_labels_init(&printer.objects, profile->trace);
+	vec_for_each(section, &profile->sections) {
+		if (!section->rows.count)
+			continue;
+		fputs(printer.section ? "\n" : "", terminal->out);
+		printer.section = section;
+		printer.unit = measure_event(profile->trace, section->measure)->unit;
+		print_section(&printer);
+	}
+	object_labels_deinit(&printer.objects);
+	print_mismatches(terminal, profile->trace, NULL);
+	if (advice->items.count) {
+		fputc('\n', terminal->out);
+		terminal_print(terminal, TINT_BOLD, "Not named or not unwound:");
+		fputc('\n', terminal->out);
+	}
+	vec_for_each(item, &advice->items)
+		terminal_paragraph(terminal, TINT_NONE, item->text);
+}

@@ -1,0 +1,159 @@
+#include "report/script.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "report/labels.h"
+
+/* perf's spellings, by which the scripts that read this layout tell kernel frames. */
+static void print_object(FILE *out, const struct trace *trace, uint32_t id)
+{
+	const struct trace_object *object = &trace->objects.items[id];
+	bool is_bracketed =
+		object->record.kind == OBJECT_MODULE || object->record.kind == OBJECT_BPF;
+
+	if (!id || object->record.kind == OBJECT_KERNEL) {
+		fputs(id ? " ([kernel.kallsyms])\n" : " ([unknown])\n", out);
+		return;
+	}
+	fputs(is_bracketed ? " ([" : " (", out);
+	text_print_safe(out,
+			(is_bracketed ? object->record.name : trace_object_path(trace, id)) ?: "");
+	fputs(is_bracketed ? "])\n" : ")\n", out);
+}
+
+static uint64_t offset_in_function(const struct trace *trace, uint32_t id)
+{
+	const struct trace_frame *frame = &trace->frames.items[id];
+
+	return frame->offset - trace->symbols.items[frame->symbol].record.start;
+}
+
+static void print_frame(FILE *out, struct trace *trace, uint32_t frame, bool with_inlined)
+{
+	uint64_t address = trace_frame_address(trace, frame);
+
+	for (unsigned int level = 0;
+	     with_inlined && level + 1 < trace->frames.items[frame].line_count; level++) {
+		fprintf(out, "\t%16" PRIx64 " ", address);
+		text_print_safe(out, frame_function(trace, frame, level));
+		fputs(" (inlined)\n", out);
+	}
+	fprintf(out, "\t%16" PRIx64 " ", address);
+	text_print_safe(out, trace_frame_name(trace, frame));
+	if (trace_frame_is_named(trace, frame))
+		fprintf(out, "+0x%" PRIx64, offset_in_function(trace, frame));
+	print_object(out, trace, trace_frame_object(trace, frame));
+}
+
+static void json_frame(FILE *out, struct trace *trace, uint32_t id)
+{
+	const struct trace_frame *frame = &trace->frames.items[id];
+	uint32_t object = trace_frame_object(trace, id);
+	/* Not at the top, where a newline would follow. */
+	struct json json = { .out = out, .depth = 1 };
+
+	json_begin_object(&json, NULL);
+	json_string(&json, "function", trace_frame_name(trace, id));
+	json_string(&json, "symbol", trace->symbols.items[frame->symbol].record.name);
+	if (frame->symbol)
+		json_uint(&json, "offset", offset_in_function(trace, id));
+	else
+		json_null(&json, "offset");
+	json_address_fields(&json, trace, id);
+	json_object_fields(&json, trace, object);
+	json_string(&json, "kind",
+		    object ? object_kind_name(trace->objects.items[object].record.kind) : NULL);
+	json_bool(&json, "kernel", frame->flags & FRAME_KERNEL);
+	json_bool(&json, "return_address", frame->flags & FRAME_RETURN);
+	json_lines(&json, trace, id);
+	json_end_object(&json);
+}
+
+static const char *frame_text(struct script *script, struct trace *trace, uint32_t frame)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out;
+
+	if (script->frame_texts.items[frame])
+		return script->frame_texts.items[frame];
+	out = open_memstream(&text, &size);
+	if (!out)
+		out_of_memory();
+	if (script->as_json)
+		json_frame(out, trace, frame);
+	else
+		print_frame(out, trace, frame, script->with_inlined);
+	if (fclose(out) != 0)
+		out_of_memory();
+	vec_push(&script->cached, frame);
+	return script->frame_texts.items[frame] = arena_copy(&script->arena, text, size);
+}
+
+static void print_text(struct script *script, struct trace *trace, const struct sample *sample)
+{
+	const struct trace_thread *thread = &trace->threads.items[sample->thread];
+	FILE *out = script->out;
+
+	text_print_safe(out, thread->name && *thread->name ? thread->name : "[unknown]");
+	fprintf(out,
+		" %5" PRIu32 "/%-5" PRIu32 " [%03" PRIu32 "] %5" PRIu64 ".%06" PRIu64 ": %10" PRIu64
+		" ",
+		trace->processes.items[thread->process].record.pid, thread->tid, sample->cpu,
+		sample->time / NS_PER_SECOND, sample->time % NS_PER_SECOND / NS_PER_US,
+		sample->weight);
+	text_print_safe(out, trace->events.items[sample->event].record.name);
+	fputs_unlocked(sample->flags & SAMPLE_RUNNABLE ? "-runnable: \n" : ": \n", out);
+	for (uint32_t stack = sample->stack; stack; stack = trace->stacks.items[stack].callers)
+		fputs_unlocked(frame_text(script, trace, trace->stacks.items[stack].frame), out);
+	if (!stack_end_is_whole(sample->end))
+		fprintf(out, "\t%16d [cut] (%s)\n", 0, stack_end_name(sample->end));
+	putc_unlocked('\n', out);
+}
+
+static void print_json(struct script *script, struct trace *trace, const struct sample *sample)
+{
+	const struct trace_thread *thread = &trace->threads.items[sample->thread];
+	struct json json = { .out = script->out };
+
+	json_begin_object(&json, NULL);
+	json_uint(&json, "time_ns", trace_sample_offset(trace, sample));
+	json_uint(&json, "monotonic_ns", sample->time);
+	measure_json(&json, trace, measure_of(sample->event, sample->flags));
+	json_uint(&json, "weight", sample->weight);
+	json_string(&json, "comm", thread->name);
+	json_uint(&json, "pid", trace->processes.items[thread->process].record.pid);
+	json_uint(&json, "tid", thread->tid);
+	json_uint(&json, "process_id", thread->process);
+	json_uint(&json, "cpu", sample->cpu);
+	json_string(&json, "container", trace->cgroups.items[thread->cgroup].container_id);
+	json_string(&json, "host", trace_thread_recording(trace, sample->thread)->header.host);
+	json_bool(&json, "cut", !stack_end_is_whole(sample->end));
+	json_string(&json, "end", stack_end_name(sample->end));
+	json_begin_array(&json, "frames");
+	for (uint32_t stack = sample->stack; stack; stack = trace->stacks.items[stack].callers)
+		json_raw(&json, NULL, frame_text(script, trace, trace->stacks.items[stack].frame));
+	json_end_array(&json);
+	json_end_object(&json);
+}
+
+void script_print(struct script *script, struct trace *trace, const struct sample *sample)
+{
+	if (script->segment != trace->segments) {
+		vec_for_each(frame, &script->cached)
+			script->frame_texts.items[*frame] = NULL;
+		script->cached.count = 0;
+		arena_deinit(&script->arena);
+		script->segment = trace->segments;
+	}
+	vec_extend(&script->frame_texts, trace->frames.count);
+	(script->as_json ? print_json : print_text)(script, trace, sample);
+}
+
+void script_deinit(struct script *script)
+{
+	vec_deinit(&script->frame_texts);
+	vec_deinit(&script->cached);
+	arena_deinit(&script->arena);
+}
