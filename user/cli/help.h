@@ -1,4 +1,4 @@
-/* The help, the manual page and the completions, all written from the commands' own tables. */
+/* The help and the manual page, both written from the commands' own tables. */
 #pragma once
 
 #include "cli/command.h"
@@ -13,7 +13,5 @@ void print_command_help(FILE *out, const struct command *command);
 /* A flag's help, with its choices and its other name. The caller frees it. */
 char *flag_description(const struct flag *flag);
 
-/* The manual page's section on the commands. */
+/* The manual page's sections on the commands and the filters. */
 void print_manual_commands(FILE *out);
-void print_bash_completion(FILE *out);
-void print_zsh_completion(FILE *out);

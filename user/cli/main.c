@@ -22,6 +22,11 @@ static struct error *show_help(const char *topic)
 {
 	const struct command *command;
 
+	/* For `make manual`. */
+	if (topic && strcmp(topic, "--roff") == 0) {
+		print_manual_commands(stdout);
+		return NULL;
+	}
 	if (!topic || topic[0] == '-' || strcmp(topic, "help") == 0) {
 		print_overview(stdout);
 		return NULL;
