@@ -1,0 +1,21 @@
+/*
+ * The text of source lines. A source has no identity to check, and an edited one would put wrong
+ * text beside right numbers, so one that changed after the recording began is not shown.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+
+/* Set the first two members, and zero the rest. */
+struct source_files {
+	const char *folder;   /* the user vouches for what is here, and nothing else is read */
+	uint64_t recorded_at; /* on CLOCK_REALTIME */
+	struct interner paths;
+	VEC(struct source_file) files; /* by path */
+};
+
+/* NULL when it cannot be shown. `is_stale` says whether that is because the file has changed. */
+const char *source_line(struct source_files *sources, const char *path, uint32_t line,
+			bool *is_stale);
+void source_files_deinit(struct source_files *sources);
