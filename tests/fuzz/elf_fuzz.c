@@ -1,0 +1,44 @@
+/* ELF headers, notes, sections, symbol tables, PLTs and DWARF. */
+#include "fuzz.h"
+#include "locate/debug_file.h"
+#include "object/demangle.h"
+#include "object/lines.h"
+#include "object/symbols.h"
+
+static void check_symbols(const struct symbols *symbols, struct lines *lines)
+{
+	for (size_t i = 0; i < symbols_count(symbols); i++) {
+		struct symbol_record symbol = symbols_at(symbols, i), found;
+		uint64_t last = symbol.start + symbol.size - 1;
+		const struct line_record *levels;
+
+		REQUIRE(symbol.size && last >= symbol.start);
+		REQUIRE(symbols_find(symbols, symbol.start, &found) && found.name == symbol.name);
+		if (symbols_find(symbols, last + 1, &found))
+			REQUIRE(last + 1 - found.start < found.size);
+		free(demangle(symbol.name));
+		for (size_t count = lines ? lines_find(lines, last, &levels) : 0; count--;)
+			free(demangle(levels[count].function));
+	}
+	symbols_digest(symbols);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_ELF_FILE struct elf_file elf = { 0 };
+	AUTO(lines_destroy) struct lines *lines = NULL;
+
+	build_id_from_notes(data, size);
+	if (failed(elf_file_open_memory(data, size, &elf)))
+		return 0;
+
+	AUTO(symbols_destroy) struct symbols *symbols = symbols_load(&elf);
+	struct debug_target target = debug_target_of(&elf);
+
+	error_destroy(debug_file_verify(&target, &elf));
+	error_destroy(lines_load(&elf, MIB, &lines));
+	check_symbols(symbols, lines);
+	symbols_add_debug_file(symbols, &elf, &elf);
+	check_symbols(symbols, NULL);
+	return 0;
+}
