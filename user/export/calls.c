@@ -116,7 +116,7 @@ static uint32_t add_site(struct call_tree *tree, struct call_function function,
 	return intern(&tree->sites, &site, sizeof(site), NULL);
 }
 
-/* `line` may be NULL. */
+/* `line` may be NULL at depth 0. */
 static uint32_t add_frame_site(struct call_tree *tree, uint32_t frame, uint32_t inline_depth,
 			       const struct line_record *line)
 {
@@ -125,16 +125,21 @@ static uint32_t add_frame_site(struct call_tree *tree, uint32_t frame, uint32_t 
 	struct call_function function = {
 		.object = trace_frame_object(trace, frame),
 		.kind = kind_of_frame(trace, frame),
+		.is_unnamed = !inline_depth && !trace_frame_is_named(trace, frame),
 	};
 	const char *name = trace_frame_name(trace, frame);
+	const char *unit = trace->symbols.items[trace->frames.items[frame].symbol].record.file;
 
 	if (line) {
 		site.file = call_tree_text(tree, line->file);
 		site.line = line->line;
-		if (inline_depth)
-			name = line->function ? trace_demangle(trace, line->function) : "[inlined]";
+	}
+	if (line && inline_depth) {
+		name = line->function ? trace_demangle(trace, line->function) : "[inlined]";
+		unit = line->file;
 	}
 	function.name = call_tree_text(tree, name);
+	function.unit = unit ? call_tree_text(tree, base_name(unit)) : 0;
 	return add_site(tree, function, site);
 }
 

@@ -25,7 +25,9 @@ enum code_kind {
 struct call_function {
 	uint32_t name;
 	uint32_t file;
+	uint32_t unit; /* the base name of a local function's file, which tells namesakes apart */
 	uint32_t object;
+	uint32_t is_unnamed; /* its name is an address */
 	enum code_kind kind;
 };
 

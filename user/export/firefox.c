@@ -87,6 +87,15 @@ static void write_meta(struct json *json, struct view *view, const struct filter
 	json_end_object(json);
 }
 
+static bool has_weights(struct view *view)
+{
+	vec_for_each(timeline, &view->timelines) {
+		if (firefox_needs_weights(view, timeline))
+			return true;
+	}
+	return false;
+}
+
 static struct error *write_firefox(struct export_job *job)
 {
 	CLEANUP(view_deinit) struct view view = { 0 };
@@ -97,6 +106,10 @@ static struct error *write_firefox(struct export_job *job)
 	if (!view.timelines.count)
 		return error_new("no samples to export: the Firefox Profiler cannot open an empty "
 				 "profile");
+	if (has_weights(&view))
+		export_note(job,
+			    "select one track at a time: the Firefox Profiler counts samples, and "
+			    "ignores their weights, when it adds up several");
 	json.out = is_gzipped ? gzip_open(job->out) : job->out;
 	json_begin_object(&json, NULL);
 	write_meta(&json, &view, job->filter);

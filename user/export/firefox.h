@@ -20,6 +20,9 @@ void json_same_column(struct json *json, const char *key, size_t count, const ch
 /* Nanoseconds as milliseconds, the format's unit of time. */
 void json_milliseconds(struct json *json, const char *key, uint64_t ns);
 
+/* False for CPU time sampled at one rate. Merged recordings may differ in theirs. */
+bool firefox_needs_weights(const struct view *view, const struct timeline *timeline);
+
 /* "threads". A sample's stack is its call less 1. */
 void firefox_write_threads(struct json *json, struct view *view, const struct filter *filter);
 void firefox_write_marker_schema(struct json *json);

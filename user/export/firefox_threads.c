@@ -42,21 +42,21 @@ static char *unique_id(struct table *uses, uint32_t id)
 	return use > 1 ? xasprintf("%" PRIu32 "#%" PRIu64, id, use) : xasprintf("%" PRIu32, id);
 }
 
-/* Whether counting the samples gives the right shares. Merged recordings may differ in rate. */
-static bool is_uniform(const struct metric *metric, const struct timeline *timeline)
+bool firefox_needs_weights(const struct view *view, const struct timeline *timeline)
 {
-	const struct trace_event *event = metric->event;
+	const struct trace_event *event = view->metrics.list.items[timeline->metric].event;
 
 	for (size_t i = 0; i < timeline->samples.count; i++) {
 		if (timeline->samples.items[i].weight * event->samples != event->weight)
-			return false;
+			return true;
 	}
-	return true;
+	return event->record.unit != UNIT_CPU_NS;
 }
 
-static void write_weights(struct json *json, const struct metric *metric,
+static void write_weights(struct json *json, const struct view *view,
 			  const struct timeline *timeline)
 {
+	const struct metric *metric = &view->metrics.list.items[timeline->metric];
 	const struct timeline_sample *samples = timeline->samples.items;
 	size_t count = timeline->samples.count;
 	bool is_on_cpu = metric_unit(metric) == UNIT_CPU_NS;
@@ -66,7 +66,7 @@ static void write_weights(struct json *json, const struct metric *metric,
 		json_column(json, "weight", count, json_uint(json, NULL, samples[row].weight));
 		return;
 	}
-	if (is_on_cpu && is_uniform(metric, timeline)) {
+	if (!firefox_needs_weights(view, timeline)) {
 		json_string(json, "weightType", "samples");
 		json_null(json, "weight");
 	} else {
@@ -89,7 +89,7 @@ static void write_samples(struct tracks *tracks, const struct timeline *timeline
 	json_uint(json, "length", count);
 	json_column(json, "stack", count, json_uint(json, NULL, samples[row].call - 1));
 	json_column(json, "time", count, json_milliseconds(json, NULL, samples[row].time));
-	write_weights(json, &tracks->view->metrics.list.items[timeline->metric], timeline);
+	write_weights(json, tracks->view, timeline);
 	json_end_object(json);
 }
 

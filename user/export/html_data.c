@@ -25,10 +25,13 @@ static void write_metric(struct json *json, struct view *view, const struct metr
 	json_end_object(json);
 }
 
-static void write_location(struct json *json, struct view *view,
-			   const struct location_record *location)
+static void write_location(struct json *json, struct view *view, const struct trace_location *found)
 {
+	const struct location_record *location = &found->record;
+	const char *host = view->trace.recordings.items[found->recording].header.host;
+
 	json_begin_object(json, NULL);
+	json_string(json, "host", view->has_several_hosts ? view_safe(view, host) : NULL);
 	json_string(json, "path", view_safe(view, location->path));
 	json_string(json, "member", view_safe(view, location->member));
 	json_string(json, "seenAs", view_safe(view, location->seen_as));
@@ -41,6 +44,7 @@ static void write_location(struct json *json, struct view *view,
 static void write_object(struct json *json, struct view *view, uint32_t id, bool is_shown)
 {
 	const struct trace_object *object = &view->trace.objects.items[id];
+	const struct digest *content = &object->record.content_id;
 	struct hex build_id = build_id_hex(&object->record.build_id);
 
 	if (!id || object->united_with || !is_shown) {
@@ -51,9 +55,10 @@ static void write_object(struct json *json, struct view *view, uint32_t id, bool
 	json_string(json, "name", view_safe(view, object->record.name ? object->record.name : ""));
 	json_string(json, "kind", object_kind_name(object->record.kind));
 	json_string(json, "buildId", object->record.build_id.size ? build_id.text : NULL);
+	json_string(json, "contentId", digest_is_set(content) ? digest_hex(content).text : NULL);
 	json_string(json, "names", name_source_name(object->record.names));
 	json_column(json, "locations", object->locations.count,
-		    write_location(json, view, &object->locations.items[row].record));
+		    write_location(json, view, &object->locations.items[row]));
 	json_end_object(json);
 }
 
@@ -69,15 +74,12 @@ static void write_objects(struct json *json, struct view *view, bool shows_all)
 
 static char *container_title(const struct cgroup_record *cgroup)
 {
-	if (!cgroup->container_id)
-		return xstrdup("No container");
-	if (cgroup->pod_name)
-		return xasprintf("%s %.*s", cgroup->pod_name, SHORT_CONTAINER_ID,
-				 cgroup->container_id);
-	/* An id that is no hash is a name, which must stay whole to stay apart. */
-	if (cgroup->container_id[strspn(cgroup->container_id, "0123456789abcdef")])
-		return xstrdup(cgroup->container_id);
-	return xasprintf("%.*s", SHORT_CONTAINER_ID, cgroup->container_id);
+	const char *id = cgroup->container_id ? cgroup->container_id : "No container";
+	bool is_hash = !id[strspn(id, "0123456789abcdef")];
+	int length = is_hash ? SHORT_CONTAINER_ID : (int)strlen(id);
+
+	return cgroup->pod_name ? xasprintf("%.*s (%s)", length, id, cgroup->pod_name)
+				: xasprintf("%.*s", length, id);
 }
 
 static void write_thread(struct json *json, struct view *view, const struct trace_thread *thread)
@@ -125,7 +127,8 @@ static void write_function(struct json *json, const struct view *view,
 	json_string(json, NULL, view_text(view, function->name));
 	json_string(json, NULL, code_kind_name(function->kind));
 	json_uint(json, NULL, function->object);
-	json_string(json, NULL, view_text(view, function->file));
+	json_string(json, NULL, view_text(view, function->file ? function->file : function->unit));
+	json_bool(json, NULL, function->is_unnamed);
 	json_end_array(json);
 }
 

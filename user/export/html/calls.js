@@ -4,7 +4,7 @@
 export class Calls {
 	constructor({ site, callerOffset }, sites) {
 		this.sites = sites;
-		this.site = Uint32Array.from(site);
+		this.site = new Uint32Array(site);
 		this.caller = new Uint32Array(site.length);
 		this.depth = new Uint32Array(site.length);
 		// Skew-binary jump pointers reach any ancestor in a logarithmic number of steps, so no

@@ -4,7 +4,6 @@ import { KINDS, kindColor } from './colors.js';
 import { byId, code, element, swatch } from './dom.js';
 import { formatChange, formatPlural, formatShare, formatWeight } from './format.js';
 
-const MOST_OBJECTS = 2;
 const POINTER_GAP = 14;
 
 export function changeText(sum, metric) {
@@ -12,8 +11,9 @@ export function changeText(sum, metric) {
 	return element('span', sum.isNoise ? 'faint' : direction, formatChange(sum, metric));
 }
 
-export function realPath({ path, member, deleted }) {
-	return path && `${path}${member ? ` (${member})` : ''}${deleted ? ', deleted' : ''}`;
+export function realPath({ host, path, member, deleted }) {
+	return path && [host && `${host}:`, path, member && ` (${member})`, deleted && ', deleted']
+		.filter(Boolean).join('');
 }
 
 function amount(sum, whole, { metric, isComparison }) {
@@ -26,16 +26,28 @@ function amount(sum, whole, { metric, isComparison }) {
 		sum.isNoise && sum.change ? ', within sampling noise' : ''];
 }
 
-function objectFacts(object, isComparison) {
-	const [location = {}] = object.locations;
-	const run = object.isBase ? ' before' : ' after';
+function objectFacts(object) {
+	const proved = object.locations.filter(location => location.path);
+	const location = proved[0] || object.locations[0] || {};
+	const others = proved.length > 1 ? ` and ${proved.length - 1} more` : '';
 	return [
-		['Path', realPath(location)],
+		['Path', location.path && realPath(location) + others],
 		['Seen as', location.seenAs !== location.path && location.seenAs],
 		['Object', !location.path && !location.seenAs && object.name],
 		['Build-id', object.buildId],
-	].filter(([, value]) => value)
-		.map(([term, value]) => [term + (isComparison ? run : ''), code(value)]);
+	].filter(([, value]) => value);
+}
+
+// In a comparison a function has an object in each run. What they have in common is said once.
+function originFacts({ objects }) {
+	const [before, after] = [true, false].map(isBase => objects.find(each => each.isBase === isBase))
+		.map(object => new Map(object ? objectFacts(object) : []));
+	return [...new Set([...after.keys(), ...before.keys()])].flatMap(term => {
+		const [was, is] = [before.get(term), after.get(term)];
+		if (was && is && was !== is)
+			return [[`${term} before`, code(was)], [`${term} after`, code(is)]];
+		return [[term, code(is || was)]];
+	});
 }
 
 export function describe(node, tree, selection) {
@@ -52,8 +64,7 @@ export function describe(node, tree, selection) {
 	}
 	if (func.file)
 		facts.push(['Source', code(func.file)]);
-	for (const object of func.objects.slice(0, MOST_OBJECTS))
-		facts.push(...objectFacts(object, selection.isComparison));
+	facts.push(...originFacts(func));
 
 	const items = facts.flatMap(([term, ...value]) =>
 		[element('dt', '', term), element('dd', '', ...value)]);

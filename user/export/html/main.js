@@ -5,7 +5,7 @@ import { describe, placeTooltip } from './details.js';
 import { byId } from './dom.js';
 import { formatChange, formatShare, formatWeight } from './format.js';
 import { Graph } from './graph.js';
-import { Profile, passingThrough } from './profile.js';
+import { Profile, stackTest } from './profile.js';
 import { matcher, prepareControls, select } from './selection.js';
 import { sumOf } from './sum.js';
 import { showHeading, showLegend, showTotal } from './summary.js';
@@ -21,10 +21,10 @@ class Page {
 		prepareControls(this.controls, profile);
 
 		form.addEventListener('submit', event => event.preventDefault());
-		form.addEventListener('change', ({ target }) => target.name === 'search' || this.update());
+		form.addEventListener('change', ({ target }) => this.onChange(target.name));
 		this.controls.search.addEventListener('input', () => this.search());
 		addEventListener('keydown', event => this.onKey(event));
-		this.update();
+		this.reselect();
 	}
 
 	get isGraph() {
@@ -47,12 +47,22 @@ class Page {
 		};
 	}
 
-	update() {
-		const { controls, isGraph } = this;
-		this.selection = select(controls, this.profile);
+	onChange(name) {
+		if (['view', 'widths', 'byThread'].includes(name))
+			this.update();
+		else if (name !== 'search')
+			this.reselect();
+	}
+
+	reselect() {
+		this.selection = select(this.controls, this.profile);
 		showTotal(this.selection);
 		showLegend(this.selection);
+		this.update();
+	}
 
+	update() {
+		const { controls, isGraph } = this;
 		const tree = new Tree(this.selection.entries, {
 			isInverted: controls.view.value === 'inverted',
 			byThread: controls.byThread.checked,
@@ -87,9 +97,10 @@ class Page {
 
 	showMatched() {
 		const { entries, metric, total, isComparison } = this.selection;
-		const found = new Set(passingThrough(entries, func => func.isMatch));
+		const hasMatch = stackTest(func => func.isMatch);
+		const byThread = this.controls.byThread.checked;
 		const sum = sumOf(entries.filter(entry =>
-			found.has(entry) || this.controls.byThread.checked && entry.thread.site.func.isMatch));
+			hasMatch(entry) || byThread && entry.thread.site.func.isMatch));
 		const amount = isComparison ? formatChange(sum, metric)
 			: `${formatWeight(sum.weight, metric)} · ${formatShare(sum.weight, total.weight)}`;
 		byId('matched').value = sum.both ? amount : 'No match';

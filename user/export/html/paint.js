@@ -56,7 +56,6 @@ function paintLabel(context, { node, x, width }, y, note) {
 	const room = width - 2 * PADDING;
 	const middle = y + ROW_HEIGHT / 2;
 	const name = fitText(context, node.func.name + (node.isInlined ? ' (inlined)' : ''), room);
-	context.fillStyle = LABEL_COLOR;
 	context.fillText(name, x + PADDING, middle);
 
 	const noteWidth = context.measureText(note).width;
@@ -71,12 +70,14 @@ export function paintRow(context, row, y, style, isAboveFocus) {
 	for (const box of row) {
 		const { node, x, width } = box;
 		const isDimmed = style.isDimmed(node);
-		context.globalAlpha = isDimmed ? 0.25 : isAboveFocus ? 0.6 : 1;
+		context.globalAlpha = isDimmed ? 0.25 : isAboveFocus ? 0.7 : 1;
 		context.fillStyle = style.color(node);
 		context.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
 		if (width < NARROWEST_LABEL)
 			continue;
-		context.globalAlpha = isDimmed ? 0.55 : 1;
+		// A dimmed box is nearly the page's colour, which may be dark.
+		context.fillStyle = isDimmed ? context.strokeStyle : LABEL_COLOR;
+		context.globalAlpha = isDimmed ? 0.6 : 1;
 		paintLabel(context, box, y, style.note(node));
 	}
 	context.globalAlpha = 1;

@@ -9,6 +9,10 @@ function obtain(map, key, make) {
 	return map.get(key);
 }
 
+function buildOf(object) {
+	return object.contentId || object.buildId || object;
+}
+
 export class Profile {
 	constructor(traces) {
 		this.traces = traces;
@@ -21,8 +25,8 @@ export class Profile {
 
 	// Two builds have no object in common, so a comparison goes by name.
 	addFunction(name, kind, object, file) {
-		const key = `${kind} ${this.isComparison || !object ? '' : object.id} ${name}`;
-		const func = obtain(this.functions, key, () => ({
+		const origin = this.isComparison || !object ? [] : [object.id, file];
+		const func = obtain(this.functions, JSON.stringify([name, kind, ...origin]), () => ({
 			name, kind, file, objects: [], isMatch: false,
 		}));
 		if (object)
@@ -41,10 +45,14 @@ export class Profile {
 
 	addTrace(trace, isBase) {
 		trace.objects.forEach((object, id) => object && Object.assign(object, { id, isBase }));
-		const functions = trace.functions.map(([name, kind, object, file]) => ({
-			func: this.addFunction(name, kind, trace.objects[object], file),
-			object: trace.objects[object],
-		}));
+		const otherBuilds = new Set(this.traces.filter(other => other !== trace)
+			.flatMap(other => other.objects.filter(Boolean).map(buildOf)));
+		const functions = trace.functions.map(([name, kind, id, file, isUnnamed]) => {
+			const object = trace.objects[id];
+			// An address in one build says nothing of the same address in another.
+			const isMoved = this.isComparison && isUnnamed && object && !otherBuilds.has(buildOf(object));
+			return { object, func: this.addFunction(isMoved ? '[unnamed]' : name, kind, object, file) };
+		});
 		const sites = trace.sites.map(([index, isInlined]) => ({ ...functions[index], isInlined }));
 		const calls = new Calls(trace.calls, sites);
 		const threads = trace.threads.map(thread => this.addThread(thread));
@@ -58,9 +66,8 @@ export class Profile {
 	}
 }
 
-// The entries whose stack holds a function that passes `test`.
-export function passingThrough(entries, test) {
+// Makes a test of whether an entry's stack holds a function that passes `test`.
+export function stackTest(test) {
 	const marks = new Map();
-	return entries.filter(({ calls, call }) =>
-		obtain(marks, calls, () => calls.passingThrough(test))[call]);
+	return ({ calls, call }) => obtain(marks, calls, () => calls.passingThrough(test))[call];
 }

@@ -8,8 +8,8 @@ const PICKERS = { host: 'All hosts', container: 'All containers', process: 'All 
 
 function narrow(picker, all, entries) {
 	const valueOf = entry => entry.thread[picker.name];
-	const whole = sumOf(entries).both;
 	const sums = [...sumBy(entries, valueOf)].sort(([, a], [, b]) => b.both - a.both);
+	const whole = sums.reduce((total, [, sum]) => total + sum.both, 0);
 	const chosen = sums.findIndex(([value]) => picker.selectedIndex > 0 && value === picker.value);
 
 	picker.replaceChildren(new Option(all));
@@ -24,8 +24,9 @@ export function prepareControls(controls, profile) {
 	for (const { title } of [...profile.metrics.values()].filter(metric => sampled.has(metric)))
 		controls.metric.add(new Option(title, title));
 	controls.metric.hidden = sampled.size < 2;
+	const threads = profile.traces.flatMap(trace => trace.threads);
 	for (const name of ['host', 'container'])
-		controls[name].hidden = sumBy(profile.entries, entry => entry.thread[name]).size < 2;
+		controls[name].hidden = new Set(threads.map(thread => thread[name])).size < 2;
 	controls.widths.hidden = !profile.isComparison;
 	// Two builds are often run under two names.
 	controls.byThread.checked = !profile.isComparison;
@@ -34,8 +35,10 @@ export function prepareControls(controls, profile) {
 export function select(controls, profile) {
 	const metric = profile.metrics.get(controls.metric.value) || { title: 'CPU time', isTime: true };
 	let entries = profile.entries.filter(entry => entry.metric === metric);
-	for (const [name, all] of Object.entries(PICKERS))
-		entries = narrow(controls[name], all, entries);
+	for (const [name, all] of Object.entries(PICKERS)) {
+		if (!controls[name].hidden)
+			entries = narrow(controls[name], all, entries);
+	}
 	return { metric, entries, total: sumOf(entries), isComparison: profile.isComparison };
 }
 

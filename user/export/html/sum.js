@@ -1,7 +1,7 @@
 // Samples added up, with those of a comparison's base apart.
 
-// A change counts once it is this many standard errors.
-const NOISE_LIMIT = 2;
+// A change counts once it is this many standard errors, as in `waybill diff`.
+const NOISE_LIMIT = 3;
 
 export class Sum {
 	constructor() {
@@ -47,9 +47,10 @@ export function sumBy(entries, keyOf) {
 	const sums = new Map();
 	for (const entry of entries) {
 		const key = keyOf(entry);
-		if (!sums.has(key))
-			sums.set(key, new Sum());
-		sums.get(key).add(entry);
+		let sum = sums.get(key);
+		if (!sum)
+			sums.set(key, sum = new Sum());
+		sum.add(entry);
 	}
 	return sums;
 }

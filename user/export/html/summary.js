@@ -4,7 +4,7 @@ import { KINDS, NOISE_COLOR, changeColor, kindColor } from './colors.js';
 import { changeText } from './details.js';
 import { byId, element, swatch } from './dom.js';
 import { formatPlural, formatShare, formatTime, formatWeight } from './format.js';
-import { passingThrough } from './profile.js';
+import { stackTest } from './profile.js';
 import { sumBy, sumOf } from './sum.js';
 
 const MOST_NAMES = 3;
@@ -62,7 +62,7 @@ function kindLegend({ entries, total }) {
 	for (const calls of new Set(entries.map(entry => entry.calls)))
 		calls.sites.forEach(site => kinds.add(site.func.kind));
 	if (kinds.has('cut'))
-		sums.set('cut', sumOf(passingThrough(entries, func => func.kind === 'cut')));
+		sums.set('cut', sumOf(entries.filter(stackTest(func => func.kind === 'cut'))));
 	return Object.keys(KINDS).filter(kind => kinds.has(kind)).map(kind => [
 		kindColor(kind), `${KINDS[kind].title} `,
 		element('span', 'faint', formatShare(sums.has(kind) ? sums.get(kind).weight : 0, total.weight)),

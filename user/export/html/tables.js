@@ -86,7 +86,9 @@ export function showFunctions(parent, selection, onChoose) {
 }
 
 function locationLines({ locations }) {
-	return element('div', '', ...locations.map(location => {
+	// Runs on one host find an object in the same place.
+	const distinct = new Map(locations.map(location => [JSON.stringify(location), location]));
+	return element('div', '', ...[...distinct.values()].map(location => {
 		const { path, seenAs, evidence } = location;
 		const notes = [path && evidence, seenAs && seenAs !== path && `seen as ${seenAs}`];
 		return element('div', '', code(realPath(location) || 'no proved path'),
