@@ -205,20 +205,67 @@ static void absorb_frames(struct trace *trace, struct segment *segment, struct i
 	name_frames(trace, &unnamed, &symbols);
 }
 
+/*
+ * Finding a branch takes three cache misses in a row: the model's id of its callers, the slot in
+ * the table, and the stack itself. Each is started well before it is needed.
+ */
+static void prefetch_branches(const struct trace *trace, const struct segment *segment,
+			      const struct id_map *map, const uint32_t *upcoming)
+{
+	const struct table *branches = &trace->index->branches;
+
+	for (size_t stage = 1; stage <= 3 && branches->count; stage++) {
+		struct trace_stack stack =
+			segment->stacks.items[upcoming[stage * PREFETCH_DISTANCE / 2]];
+
+		if (stack.callers >= map->stacks.count)
+			continue;
+		if (stage == 3) {
+			__builtin_prefetch(&map->stacks.items[stack.callers]);
+			__builtin_prefetch(&map->frames.items[stack.frame]);
+			continue;
+		}
+
+		uint32_t callers = map->stacks.items[stack.callers];
+		uint64_t key = table_key(callers, map->frames.items[stack.frame]);
+		const struct table_slot *slot =
+			&branches->slots[hash_word(key) & (branches->capacity - 1)];
+
+		__builtin_prefetch(stage == 2 ? (const void *)slot
+					      : &trace->stacks.items[slot->value]);
+		__builtin_prefetch(&trace->stacks.items[callers + 1]);
+	}
+}
+
+static void absorb_stack(struct trace *trace, struct trace_stack stated, struct id_map *map)
+{
+	struct trace_stack stack = { map->frames.items[stated.frame],
+				     map->stacks.items[stated.callers] };
+	uint32_t id = stack_find_or_add(trace->stacks.items, trace->stacks.count,
+					&trace->index->branches, stack);
+
+	if (id == trace->stacks.count)
+		vec_push(&trace->stacks, stack);
+	vec_push(&map->stacks, id);
+}
+
 static struct error *absorb_stacks(struct trace *trace, struct segment *segment, struct id_map *map)
 {
+	AUTO_VEC(uint32_t) branches = { 0 };
+	size_t next_branch = 0;
+
 	if (trace->stacks.count + segment->stacks.count > INT32_MAX)
 		return error_new("it has more distinct stacks than can be held");
+	for (size_t i = 1; i < segment->stacks.count; i++) {
+		if (segment->stacks.items[i].callers != i - 1)
+			vec_push(&branches, i);
+	}
+	vec_extend(&branches, branches.count + 2 * PREFETCH_DISTANCE);
 	RESTART(&map->stacks);
 	for (size_t i = 1; i < segment->stacks.count; i++) {
-		struct trace_stack stack = { map->frames.items[segment->stacks.items[i].frame],
-					     map->stacks.items[segment->stacks.items[i].callers] };
-		uint32_t id = stack_find_or_add(trace->stacks.items, trace->stacks.count,
-						&trace->index->branches, stack);
-
-		if (id == trace->stacks.count)
-			vec_push(&trace->stacks, stack);
-		vec_push(&map->stacks, id);
+		if (i == branches.items[next_branch])
+			prefetch_branches(trace, segment, map, &branches.items[next_branch++]);
+		absorb_stack(trace, segment->stacks.items[i], map);
 	}
 	return NULL;
 }

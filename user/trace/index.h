@@ -4,6 +4,9 @@
 #include "trace/frame_set.h"
 #include "trace/segment.h"
 
+/* How far ahead a loop asks for memory that it will need. */
+#define PREFETCH_DISTANCE 16
+
 /* An object as one recording knows it. Several sources may be one object of the model. */
 struct source {
 	uint32_t object; /* may since have been united with another */

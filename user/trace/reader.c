@@ -2,6 +2,7 @@
 
 #include "trace/index.h"
 #include "trace/stream.h"
+#include "trace/tally.h"
 
 /* What a segment's samples need to know of one of its stacks. */
 struct stack_view {
@@ -52,19 +53,24 @@ static void prepare_samples(struct reader *reader, const struct filter *filter)
 	}
 }
 
-static struct error *visit_samples(struct reader *reader)
+/* Leaves the segment with the samples that pass the filter, under the model's ids. */
+static void select_samples(struct reader *reader)
 {
 	static const struct filter everything;
-	const struct read_options *options = reader->options;
-	const struct filter *filter = options->filter ?: &everything;
+	const struct filter *filter = reader->options->filter ?: &everything;
 	bool asks_moment = filter->cpus.count || filter->from || filter->to;
 	struct trace *trace = reader->trace;
+	struct sample *samples = reader->stream.segment.samples.items;
+	size_t count = reader->stream.segment.samples.count, kept = 0;
 
 	prepare_samples(reader, filter);
-	vec_for_each(stated, &reader->stream.segment.samples) {
-		struct stack_view view = reader->stacks.items[stated->stack];
-		struct sample sample = *stated;
+	for (size_t i = 0; i < count; i++) {
+		struct sample sample = samples[i];
+		struct stack_view view = reader->stacks.items[sample.stack];
 
+		if (i + PREFETCH_DISTANCE < count)
+			__builtin_prefetch(
+				&reader->stacks.items[samples[i + PREFETCH_DISTANCE].stack]);
 		if (!reader->event_passes.items[sample.event] ||
 		    !reader->thread_passes.items[sample.thread] ||
 		    !reader->object_passes.items[view.leaf])
@@ -77,8 +83,22 @@ static struct error *visit_samples(struct reader *reader)
 		trace->events.items[sample.event].samples++;
 		trace->events.items[sample.event].weight += sample.weight;
 		trace->objects.items[reader->map.objects.items[view.leaf]].samples++;
-		if (options->visit)
-			TRY(options->visit(trace, &sample, options->context));
+		samples[kept++] = sample;
+	}
+	reader->stream.segment.samples.count = kept;
+}
+
+static struct error *visit_samples(struct reader *reader)
+{
+	const struct read_options *options = reader->options;
+	struct segment *segment = &reader->stream.segment;
+
+	select_samples(reader);
+	if (options->visit == tally_visit) {
+		tally_add(options->context, segment->samples.items, segment->samples.count);
+	} else if (options->visit) {
+		vec_for_each(sample, &segment->samples)
+			TRY(options->visit(reader->trace, sample, options->context));
 	}
 	return NULL;
 }
@@ -101,7 +121,7 @@ static struct error *read_segments(struct reader *reader, const char *name)
 
 		struct trace_recording *recording = &trace->recordings.items[reader->map.recording];
 
-		if (segment->span.to == recording->span.to)
+		if (reader->stream.is_in_order)
 			recording->finished = reader->stream.flags & CHUNK_CLOSES;
 		TRY(visit_samples(reader));
 	}

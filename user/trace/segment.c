@@ -19,7 +19,7 @@ static void free_items(struct segment *segment)
 	vec_for_each(object, &segment->objects)
 		buffer_deinit(&object->embedded.bytes);
 	vec_for_each(callees, &segment->callees)
-		vec_deinit(&callees->frames);
+		free(callees->others);
 }
 
 void segment_reset(struct segment *segment)

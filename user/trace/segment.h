@@ -81,9 +81,13 @@ struct segment {
 	VEC(struct callees) callees; /* by frame */
 };
 
-/* The frames seen right under one frame, in order of first sight. */
+/* The frames seen right under one frame, in order of first sight. Most frames have few. */
+#define INLINE_CALLEES 5
+
 struct callees {
-	VEC(uint32_t) frames;
+	uint32_t count;
+	uint32_t first[INLINE_CALLEES];
+	uint32_t *others;
 };
 
 /* The offset by which a frame's symbol and lines are looked up. */

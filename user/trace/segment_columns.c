@@ -97,21 +97,40 @@ static uint32_t take_new_frame(struct fields *fields, struct cursor *column, uin
 	return segment->frames.count - 1;
 }
 
+static uint32_t *callee_at(struct callees *callees, size_t rank)
+{
+	return rank < INLINE_CALLEES ? &callees->first[rank]
+				     : &callees->others[rank - INLINE_CALLEES];
+}
+
+/* The room for the others doubles whenever their number is a power of two. */
+static void add_callee(struct callees *callees, uint32_t frame)
+{
+	if (callees->count >= INLINE_CALLEES) {
+		size_t others = callees->count - INLINE_CALLEES;
+
+		if (!(others & (others - 1)))
+			callees->others =
+				xreallocarray(callees->others, 2 * others + 1, sizeof(frame));
+	}
+	*callee_at(callees, callees->count++) = frame;
+}
+
 static uint32_t take_step(struct fields *fields, struct cursor *column, uint32_t caller,
 			  uint64_t *offset)
 {
 	struct segment *segment = fields->segment;
-	const struct callees *known = &segment->callees.items[caller];
-	size_t step = take_below(fields, &column[STACK_STEP], STEP_CALLEE + known->frames.count);
+	struct callees *known = &segment->callees.items[caller];
+	size_t step = take_below(fields, &column[STACK_STEP], STEP_CALLEE + known->count);
 
 	if (step >= STEP_CALLEE)
-		return known->frames.items[step - STEP_CALLEE];
+		return *callee_at(known, step - STEP_CALLEE);
 
 	uint32_t frame = step == STEP_NEW_FRAME
 				 ? take_new_frame(fields, column, offset)
 				 : take_id(fields, &column[STACK_FRAME], segment->frames.count);
 
-	vec_push(&segment->callees.items[caller].frames, frame);
+	add_callee(&segment->callees.items[caller], frame);
 	return frame;
 }
 

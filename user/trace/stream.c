@@ -170,10 +170,11 @@ static void remember_segment(struct stream *stream)
 	uint64_t elapsed = segment->span.to - MIN(segment->header.start_time, segment->span.to);
 
 	vec_extend(&stream->highest, recording + 1);
-	if (key.number < stream->highest.items[recording])
-		report(stream, &key, "is out of order");
-	else
+	stream->is_in_order = key.number >= stream->highest.items[recording];
+	if (stream->is_in_order)
 		stream->highest.items[recording] = key.number;
+	else
+		report(stream, &key, "is out of order");
 	vec_push(&stream->seen,
 		 (struct seen_segment){ recording, key.number, stream->flags, elapsed });
 	if (!segment->merge_segments)

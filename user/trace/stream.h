@@ -25,6 +25,7 @@ struct stream {
 	struct scanner scanner;
 	struct segment segment; /* the one last read */
 	uint32_t flags;         /* of all its chunks */
+	bool is_in_order;       /* no later segment of its recording came before it */
 
 	/* If set, sees each chunk that goes into a segment, once it is decoded. */
 	void (*on_chunk)(struct stream *stream, const struct chunk *chunk);

@@ -12,6 +12,7 @@ struct tally_index {
 };
 
 #define FIRST_CAPACITY 1024
+#define BATCH 64
 
 static struct tally_index *grown(struct tally_index *old)
 {
@@ -42,13 +43,10 @@ static uint64_t how(const struct tally_entry *entry)
 	return table_key(entry->cpu, (uint32_t)entry->event << 16 | entry->end << 8 | entry->flags);
 }
 
-static struct tally_entry *find_or_add(struct tally *tally, const struct tally_entry *wanted)
+static struct tally_entry *find_or_add(struct tally *tally, const struct tally_entry *wanted,
+				       uint32_t hash)
 {
-	if (!tally->index || tally->entries.count * 3 >= tally->index->capacity * 2)
-		tally->index = grown(tally->index);
-
 	struct tally_index *index = tally->index;
-	uint32_t hash = hash_word(where(wanted) ^ hash_word(how(wanted)));
 	size_t at = hash;
 
 	for (; index->slots[at &= index->capacity - 1]; at++) {
@@ -62,22 +60,58 @@ static struct tally_entry *find_or_add(struct tally *tally, const struct tally_e
 	return vec_push(&tally->entries, *wanted);
 }
 
+static void prefetch_entry(const struct tally *tally, uint32_t hash)
+{
+	const struct tally_index *index = tally->index;
+
+	for (size_t at = hash; index->slots[at &= index->capacity - 1]; at++) {
+		if (index->slots[at] >> 32 == hash) {
+			__builtin_prefetch(&tally->entries.items[(uint32_t)index->slots[at] - 1]);
+			return;
+		}
+	}
+}
+
+/* Each sample misses the cache twice. In three passes, the misses of a batch overlap. */
+static void add_batch(struct tally *tally, const struct sample *samples, size_t count)
+{
+	struct tally_entry wanted[BATCH];
+	uint32_t hashes[BATCH];
+
+	if (!tally->index || (tally->entries.count + count) * 4 >= tally->index->capacity * 3)
+		tally->index = grown(tally->index);
+	for (size_t i = 0; i < count; i++) {
+		wanted[i] = (struct tally_entry){
+			.thread = tally->ignore_threads ? 0 : samples[i].thread,
+			.stack = samples[i].stack,
+			.cpu = tally->by_cpu ? samples[i].cpu : 0,
+			.event = samples[i].event,
+			.end = samples[i].end,
+			.flags = samples[i].flags,
+		};
+		hashes[i] = hash_word(where(&wanted[i]) ^ hash_word(how(&wanted[i])));
+		__builtin_prefetch(&tally->index->slots[hashes[i] & (tally->index->capacity - 1)]);
+	}
+	for (size_t i = 0; i < count; i++)
+		prefetch_entry(tally, hashes[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct tally_entry *entry = find_or_add(tally, &wanted[i], hashes[i]);
+
+		entry->samples++;
+		entry->weight += samples[i].weight;
+	}
+}
+
+void tally_add(struct tally *tally, const struct sample *samples, size_t count)
+{
+	for (size_t done = 0; done < count; done += BATCH)
+		add_batch(tally, samples + done, MIN(count - done, BATCH));
+}
+
 struct error *tally_visit(struct trace *trace, const struct sample *sample, void *context)
 {
-	struct tally *tally = context;
-	const struct tally_entry wanted = {
-		.thread = tally->ignore_threads ? 0 : sample->thread,
-		.stack = sample->stack,
-		.cpu = tally->by_cpu ? sample->cpu : 0,
-		.event = sample->event,
-		.end = sample->end,
-		.flags = sample->flags,
-	};
-	struct tally_entry *entry = find_or_add(tally, &wanted);
-
 	(void)trace;
-	entry->samples++;
-	entry->weight += sample->weight;
+	tally_add(context, sample, 1);
 	return NULL;
 }
 

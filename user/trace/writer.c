@@ -3,10 +3,10 @@
 #include "trace/profile_encoder.h"
 
 /* A segment is full at any of these. They bound the memory of the writer and of readers. */
-#define FULL_SAMPLES 500000
-#define FULL_STACKS 2000000
-#define FULL_FRAMES 250000
-#define FULL_SIZE (16 * MIB)
+#define FULL_SAMPLES 1000000
+#define FULL_STACKS 4000000
+#define FULL_FRAMES 500000
+#define FULL_SIZE (32 * MIB)
 
 #define EMBEDDED_PIECE MIB
 #define RESTATED_NOTES_MAX 256
