@@ -15,8 +15,8 @@ from vm.packages import REPOSITORY, SYSTEM_PATH, call
 HERE = Path(__file__).resolve().parent
 DRIVERS = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay", "crc32c_generic",
            "ext4", "loop"]
-BOOT_TIMEOUT = 600
-RUN_TIMEOUT = 600
+BOOT_TIMEOUT = 300
+RUN_TIMEOUT = 300
 
 
 def module_bytes(path):
