@@ -124,7 +124,11 @@ static struct error *copy_sections(struct elf_file *elf, const struct elf_sectio
 	struct buffer *bytes = &image->bytes;
 	size_t count = FIRST_WANTED;
 
-	if (elf->type == ET_REL)
+	/* The shared files of dwz are ET_REL too. */
+	bool needs_relocating = elf->type == ET_REL && (elf_file_section_of_type(elf, SHT_RELA) ||
+							elf_file_section_of_type(elf, SHT_REL));
+
+	if (needs_relocating)
 		TRY(read_symtab(elf, &symtab));
 	buffer_zeros(bytes, sizeof(Elf64_Ehdr));
 	buffer_zeros(&names, 1);
@@ -137,7 +141,7 @@ static struct error *copy_sections(struct elf_file *elf, const struct elf_sectio
 
 		size_t size = bytes->size - start;
 
-		if (elf->type == ET_REL)
+		if (needs_relocating)
 			TRY(relocate(elf, sections[i], &symtab, bytes->data + start, size));
 		headers[count++] = (Elf64_Shdr){ .sh_name = names.size,
 						 .sh_type = SHT_PROGBITS,
