@@ -32,7 +32,8 @@ def table(version, pointer_size=8):
     start = 8 + (7 + len(text)) * pointer_size
     end = start + len(names)
     header = struct.pack("<IHBB", MAGICS[version], 0, 1, pointer_size)
-    header += words(pointer_size, len(FLAGS), 0, *text, start, end, end, end, end + len(FRAME_SIZES))
+    header += words(pointer_size, len(FLAGS), 0, *text, start, end, end, end,
+                    end + len(FRAME_SIZES))
     return header + names + FRAME_SIZES + functions(version, pointer_size, names)
 
 

@@ -46,7 +46,8 @@ def test_every_instruction_agrees_with_llvm(compiler):
         for answer in answers]
 
 
-@pytest.mark.parametrize("flags, compiler", [([], "gcc"), (["--target=aarch64-linux-gnu"], "clang")])
+@pytest.mark.parametrize("flags, compiler",
+                         [([], "gcc"), (["--target=aarch64-linux-gnu"], "clang")])
 def test_a_module_has_lines_by_section(flags, compiler):
     module = build("shapes.c", "-c", "-g", "-ffunction-sections", *flags, compiler=compiler)
     assert CHAIN in lines(module, ".text.exported").values()

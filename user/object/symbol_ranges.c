@@ -42,6 +42,8 @@ static bool is_better(const struct symbol *a, const struct symbol *b)
 		return b->is_sizeless;
 	if (!a->is_sizeless && a->size != b->size)
 		return a->size > b->size;
+	if (a->is_sizeless && a->is_in_whole_table != b->is_in_whole_table)
+		return a->is_in_whole_table;
 	return symbol_compare_names(a, b) < 0;
 }
 
