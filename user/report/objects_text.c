@@ -91,7 +91,7 @@ static void add_location(struct grid *grid, const struct trace *trace,
 	const struct location_record *record = &location->record;
 	AUTO_BUFFER struct buffer text = { 0 };
 
-	if (trace->recordings.count > 1)
+	if (summary_is_fleet(trace))
 		buffer_printf(&text, "%s:",
 			      trace->recordings.items[location->recording].header.host ?: "");
 	buffer_puts(&text, record->path ?: "-");
@@ -158,10 +158,8 @@ static void print_kernel_heading(const struct terminal *terminal, const struct t
 	const struct header_record *header = &vec_last(&trace->recordings)->header;
 
 	terminal_print(terminal, TINT_BOLD, "In the kernel");
-	vec_for_each(recording, &trace->recordings)
-		if (recording->header.host &&
-		    strcmp(recording->header.host, header->host ?: "") != 0)
-			return;
+	if (summary_is_fleet(trace))
+		return;
 	terminal_print(terminal, TINT_NONE, " (%s on %s)", header->kernel_release ?: "unknown",
 		       header->host ?: "unknown");
 }

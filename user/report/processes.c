@@ -141,7 +141,7 @@ static void add_process(struct grid *grid, const struct terminal *terminal,
 	AUTO_BUFFER struct buffer container = { 0 }, command = { 0 };
 
 	grid_cell(grid, TINT_NONE, "%s",
-		  trace->recordings.count > 1
+		  summary_is_fleet(trace)
 			  ? trace->recordings.items[process->recording].header.host ?: ""
 			  : "");
 	grid_cell(grid, TINT_NONE, "%" PRIu32, record->pid);

@@ -1,16 +1,34 @@
-/* A row for each site and group, with what was spent in it and under it. */
+/*
+ * A row for each site and group, with what was spent in it and under it. The stacks of a group form
+ * a tree, which is walked once: the cost does not grow with the depth of each sample's stack.
+ */
 #include "report/rows.h"
 
-/* What is known of a site. Entries come in order of group, so its latest row is the only live one.
- */
+/* Groups come one by one, so a site's latest row is its only live one. */
 struct site_state {
 	uint32_t row;     /* from 1 */
-	uint32_t counted; /* the last entry in its total, from 1: recursion counts once */
+	uint32_t on_path; /* only its outermost call adds to its total: recursion counts once */
+};
+
+/* A stack in the current group's tree. The walk leaves it zeroed for the next. */
+struct stack_node {
+	uint32_t first_child, next_sibling;
+	uint32_t first_entry; /* from 1 */
+};
+
+struct visit {
+	struct amount total;
+	struct site_span sites;
+	uint32_t stack;
 };
 
 struct lister {
 	struct profile *profile;
 	struct section *section;
+	const struct placed *entries;
+	uint32_t *next_entry; /* of the same stack, from 1 */
+	struct stack_node *nodes;
+	VEC(struct visit) path;
 	VEC(struct site_state) states;
 	struct interner parts;
 };
@@ -41,34 +59,90 @@ static void add_inlined_part(struct lister *lister, const struct row *row, uint3
 	amount_add(&lister->section->parts.items[number].self, amount);
 }
 
-static void add_entry(struct lister *lister, const struct placed *placed, uint32_t serial)
+static bool is_linked(const struct stack_node *node)
 {
-	const struct trace *trace = lister->profile->trace;
+	return node->first_child || node->first_entry;
+}
+
+static void link_entry(struct lister *lister, uint32_t index)
+{
+	const struct trace_stack *stacks = lister->profile->trace->stacks.items;
+	uint32_t stack = lister->profile->sites.keys ? lister->entries[index].entry->stack : 0;
+	struct stack_node *nodes = lister->nodes;
+	bool was_linked = is_linked(&nodes[stack]);
+
+	lister->next_entry[index] = nodes[stack].first_entry;
+	nodes[stack].first_entry = index + 1;
+	for (; stack && !was_linked; stack = stacks[stack].callers) {
+		struct stack_node *parent = &nodes[stacks[stack].callers];
+
+		was_linked = is_linked(parent);
+		nodes[stack].next_sibling = parent->first_child;
+		parent->first_child = stack;
+	}
+}
+
+static void add_self(struct lister *lister, uint32_t group, uint32_t frame, struct visit *visit)
+{
+	const struct sites *sites = &lister->profile->sites;
+	struct row *row = row_of(lister, group, sites->lists.items[visit->sites.first]);
+	uint32_t *entry = &lister->nodes[visit->stack].first_entry;
+
+	for (; *entry; *entry = lister->next_entry[*entry - 1])
+		amount_add(&visit->total, entry_amount(lister->entries[*entry - 1].entry));
+	amount_add(&row->self, visit->total);
+	if (!sites->with_inlined && (sites->keys & ~KEY_BIT(KEY_OBJECT)) == KEY_BIT(KEY_FUNCTION) &&
+	    lister->profile->trace->frames.items[frame].line_count > 1)
+		add_inlined_part(lister, row, frame, visit->total);
+}
+
+static void enter(struct lister *lister, uint32_t group, uint32_t stack)
+{
 	struct sites *sites = &lister->profile->sites;
-	struct amount amount = entry_amount(placed->entry);
-	uint32_t stack = placed->entry->stack, leaf = trace->stacks.items[stack].frame;
-	struct row *row;
+	uint32_t frame = lister->profile->trace->stacks.items[stack].frame;
+	struct visit *visit = vec_push(
+		&lister->path, (struct visit){ .sites = sites_of(sites, frame), .stack = stack });
 
-	do {
-		struct site_span span = sites_of(sites, trace->stacks.items[stack].frame);
+	vec_extend(&lister->states, sites->all.count);
+	for (uint32_t i = 0; i < visit->sites.count; i++)
+		lister->states.items[sites->lists.items[visit->sites.first + i]].on_path++;
+	if (lister->nodes[stack].first_entry)
+		add_self(lister, group, frame, visit);
+}
 
-		vec_extend(&lister->states, sites->all.count);
-		for (uint32_t i = 0; i < span.count; i++) {
-			uint32_t site = sites->lists.items[span.first + i];
+static void leave(struct lister *lister, uint32_t group)
+{
+	struct visit visit = lister->path.items[--lister->path.count];
 
-			if (lister->states.items[site].counted == serial)
-				continue;
-			lister->states.items[site].counted = serial;
-			amount_add(&row_of(lister, placed->group, site)->total, amount);
+	for (uint32_t i = 0; i < visit.sites.count; i++) {
+		uint32_t site = lister->profile->sites.lists.items[visit.sites.first + i];
+
+		if (--lister->states.items[site].on_path == 0)
+			amount_add(&row_of(lister, group, site)->total, visit.total);
+	}
+	if (lister->path.count)
+		amount_add(&vec_last(&lister->path)->total, visit.total);
+}
+
+static void walk_group(struct lister *lister, uint32_t group)
+{
+	/* The empty stack reads as unknown code, but is the caller of none. */
+	if (lister->nodes[0].first_entry) {
+		enter(lister, group, 0);
+		leave(lister, group);
+	}
+	while (lister->path.count || lister->nodes[0].first_child) {
+		struct stack_node *node =
+			&lister->nodes[lister->path.count ? vec_last(&lister->path)->stack : 0];
+		uint32_t child = node->first_child;
+
+		if (child) {
+			node->first_child = lister->nodes[child].next_sibling;
+			enter(lister, group, child);
+		} else {
+			leave(lister, group);
 		}
-		stack = trace->stacks.items[stack].callers;
-	} while (stack && sites->keys);
-
-	row = row_of(lister, placed->group, sites->lists.items[sites_of(sites, leaf).first]);
-	amount_add(&row->self, amount);
-	if (trace->frames.items[leaf].line_count > 1 && !sites->with_inlined &&
-	    (sites->keys & ~KEY_BIT(KEY_OBJECT)) == KEY_BIT(KEY_FUNCTION))
-		add_inlined_part(lister, row, leaf, amount);
+	}
 }
 
 static int compare_places(const struct row *a, const struct row *b)
@@ -83,12 +157,12 @@ static int compare_by_self(const void *left, const void *right)
 	return compare_amounts(a->self, b->self) ?: compare_amounts(a->total, b->total) ?: compare_places(a, b);
 }
 
-/* Sites are found from the leaf up, so of two equals the later one is the caller. */
+/* Sites are found from the root down, so of two equals the caller comes first. */
 static int compare_by_total(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
-	return compare_amounts(a->total, b->total) ?: compare_places(b, a);
+	return compare_amounts(a->total, b->total) ?: compare_places(a, b);
 }
 
 static uint64_t part_place(const struct inlined_part *part)
@@ -106,12 +180,18 @@ static int compare_parts(const void *left, const void *right)
 void rows_as_list(struct profile *profile, const struct placed *entries, size_t count,
 		  struct section *section)
 {
-	struct lister lister = { .profile = profile, .section = section };
+	AUTO_FREE struct stack_node *nodes = xcalloc(profile->trace->stacks.count, sizeof(*nodes));
+	AUTO_FREE uint32_t *next_entry = xcalloc(count, sizeof(*next_entry));
+	struct lister lister = { profile, section, entries, next_entry, .nodes = nodes };
 
-	for (size_t i = 0; i < count; i++)
-		add_entry(&lister, &entries[i], i + 1);
+	for (size_t i = 0; i < count; i++) {
+		link_entry(&lister, i);
+		if (i + 1 == count || entries[i + 1].group != entries[i].group)
+			walk_group(&lister, entries[i].group);
+	}
 	vec_sort(&section->rows, profile->options.by_total ? compare_by_total : compare_by_self);
 	vec_sort(&section->parts, compare_parts);
+	vec_deinit(&lister.path);
 	vec_deinit(&lister.states);
 	interner_deinit(&lister.parts);
 }

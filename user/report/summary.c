@@ -29,6 +29,16 @@ uint64_t summary_duration(const struct trace *trace)
 	return longest;
 }
 
+bool summary_is_fleet(const struct trace *trace)
+{
+	const char *last = vec_last(&trace->recordings)->header.host ?: "";
+
+	for (size_t i = 1; i < trace->recordings.count; i++)
+		if (strcmp(trace->recordings.items[i].header.host ?: "", last) != 0)
+			return true;
+	return false;
+}
+
 void summary_json(struct json *json, const struct trace *trace)
 {
 	json_uint(json, "duration_ns", summary_duration(trace));

@@ -18,6 +18,9 @@ uint64_t summary_counter(const struct trace *trace, enum counter counter);
 /* Of the longest recording. */
 uint64_t summary_duration(const struct trace *trace);
 
+/* Whether it joins recordings of several hosts. */
+bool summary_is_fleet(const struct trace *trace);
+
 /* The keys "duration_ns", "losses" and "damage". */
 void summary_json(struct json *json, const struct trace *trace);
 

@@ -1,0 +1,85 @@
+/* Each cause of a missing name or a cut stack gets its own remedy, largest first. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "report/advice.h"
+
+#define TOTAL 1000
+
+/* `expected` has a piece of each sentence, then NULL. */
+static void assert_advice(const struct advice_row *rows, size_t count, const char *const *expected)
+{
+	CLEANUP(advice_deinit) struct advice advice = { 0 };
+
+	advice_build(rows, count, TOTAL, &advice);
+	vec_for_each(item, &advice.items) {
+		if (!*expected || !strstr(item->text, *expected))
+			fail_msg("did not expect '%s'", item->text);
+		expected++;
+	}
+	assert_null(*expected);
+}
+
+static void causes_come_largest_first(void **state)
+{
+	const struct advice_row rows[] = {
+		{ "libfoo.so", OBJECT_ELF, NAMES_STRIPPED, .samples = 200, .unnamed = 120 },
+		{ "[anon]", OBJECT_ANON, NAMES_NO_JIT_MAP, "node", .unnamed = 150 },
+		{ "[anon]", OBJECT_ANON, NAMES_NO_JIT_MAP, "node", .unnamed = 150 },
+		{ "[anon]", OBJECT_JIT, NAMES_NO_JIT_MAP, "java", .unnamed = 100 },
+		{ "[anon]", OBJECT_JIT, NAMES_NO_JIT_MAP, "luajit", .unnamed = 90 },
+		{ "brief", OBJECT_ELF, NAMES_MISSED, .unnamed = 80 },
+		{ "edited", OBJECT_ELF, NAMES_CHANGED, .unnamed = 70 },
+		{ "tiny.so", OBJECT_ELF, NAMES_STRIPPED, .unnamed = 2 },
+		{ "named.so", OBJECT_ELF, NAMES_STRIPPED, .samples = 100 },
+	};
+
+	(void)state;
+	assert_advice(rows, ARRAY_SIZE(rows),
+		      (const char *[]){
+			      "node: JIT code without a map, 30.0% of samples; start it with "
+			      "--perf-basic-prof",
+			      "libfoo.so: stripped, 12.0% of samples; install its debug package",
+			      "DumpPerfMapAtExit", "luajit: generated code", "brief: gone",
+			      "edited: overwritten", NULL });
+}
+
+static void python_is_advised_until_it_has_a_map(void **state)
+{
+	const struct advice_row rows[] = {
+		{ "python3.12", OBJECT_ELF, NAMES_SYMTAB, "python3", .samples = 900 },
+		{ "[jit]", OBJECT_JIT, NAMES_PERF_MAP, "node", .samples = 1 },
+		{ "[jit]", OBJECT_JIT, NAMES_PERF_MAP, "python3", .samples = 1 },
+	};
+
+	(void)state;
+	assert_advice(rows, 2, (const char *[]){ "-X perf", NULL });
+	assert_advice(rows, 3, (const char *[]){ NULL });
+}
+
+static void every_kind_of_cut_is_explained(void **state)
+{
+	(void)state;
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++) {
+		struct advice_row row = { "app", OBJECT_ELF, NAMES_SYMTAB, .samples = TOTAL };
+
+		row.cut[end] = 50;
+		assert_advice(&row, 1,
+			      (const char *[]){
+				      stack_end_is_whole(end) ? NULL : "5.0% of samples; ", NULL });
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(causes_come_largest_first),
+		cmocka_unit_test(python_is_advised_until_it_has_a_map),
+		cmocka_unit_test(every_kind_of_cut_is_explained),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
