@@ -258,7 +258,7 @@ static void choose_events(struct perf_export *export)
 
 static void write_records(struct perf_export *export)
 {
-	struct perf_stamp last = stamp_of(export, vec_last(&export->samples));
+	struct perf_stamp last = { .time = vec_last(&export->samples)->time };
 	uint64_t lost = 0;
 
 	for (size_t i = 0; i < export->samples.count; i++) {
@@ -268,7 +268,6 @@ static void write_records(struct perf_export *export)
 	}
 	vec_for_each(recording, &export->trace.recordings)
 		lost += recording->counters[COUNTER_LOST_SAMPLES];
-	last.event = 0;
 	if (lost)
 		perf_data_lost(&export->data, &last, lost);
 	for (uint32_t i = 1; i < export->files.count; i++) {

@@ -64,6 +64,8 @@ static void put_attr(struct buffer *out, const struct event_record *event)
 		.mmap2 = 1,
 		.comm = 1,
 		.exclude_guest = 1,
+		/* Its one effect on a reader: no warning that [kernel.kallsyms] is not mapped. */
+		.exclude_kernel = 1,
 	};
 
 	if (event->unit != UNIT_COUNT) {
@@ -150,47 +152,41 @@ void perf_data_begin(struct perf_data *data)
 	write_head(data);
 }
 
+static uint16_t mode_of(bool is_kernel)
+{
+	return is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
 static void put_build_id(struct buffer *out, const struct build_id *id)
 {
 	buffer_append(out, id->bytes, id->size);
 	buffer_zeros(out, 20 - id->size);
 }
 
-static void write_kernel_mapping(struct perf_data *data, struct perf_stamp stamp,
-				 const struct perf_file_mapping *mapping)
-{
-	stamp.pid = UINT32_MAX;
-	stamp.tid = 0;
-	begin_record(&data->record, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
-	PUT(&data->record, uint32_t, stamp.pid, stamp.tid);
-	PUT(&data->record, uint64_t, mapping->start, mapping->size, 0);
-	put_padded(&data->record, mapping->path, 8);
-	end_record(data, &stamp);
-}
-
 void perf_data_mapping(struct perf_data *data, const struct perf_stamp *stamp,
 		       const struct perf_file_mapping *mapping)
 {
+	struct perf_stamp owner = *stamp;
 	struct buffer *out = &data->record;
 	uint32_t permissions = mapping->permissions;
+	uint16_t misc = mode_of(mapping->is_kernel);
 
 	if (mapping->is_kernel) {
-		write_kernel_mapping(data, *stamp, mapping);
-		return;
+		owner.pid = UINT32_MAX;
+		owner.tid = 0;
 	}
-	begin_record(out, PERF_RECORD_MMAP2,
-		     PERF_RECORD_MISC_USER | (permissions & PF_X ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
-			     (mapping->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
-	PUT(out, uint32_t, stamp->pid, stamp->tid);
+	misc |= permissions & PF_X ? 0 : PERF_RECORD_MISC_MMAP_DATA;
+	misc |= mapping->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0;
+	begin_record(out, PERF_RECORD_MMAP2, misc);
+	PUT(out, uint32_t, owner.pid, owner.tid);
 	PUT(out, uint64_t, mapping->start, mapping->size, mapping->file_offset);
 	PUT(out, uint8_t, mapping->build_id.size, 0, 0, 0);
 	put_build_id(out, &mapping->build_id);
 	PUT(out, uint32_t,
-	    PROT_READ | (permissions & PF_W ? PROT_WRITE : 0) |
-		    (permissions & PF_X ? PROT_EXEC : 0),
+	    PROT_READ | (permissions & PF_W ? PROT_WRITE : 0) | (permissions & PF_X ? PROT_EXEC : 0),
 	    MAP_PRIVATE);
 	put_padded(out, mapping->path, 8);
-	end_record(data, stamp);
+	end_record(data, &owner);
 }
 
 void perf_data_comm(struct perf_data *data, const struct perf_stamp *stamp, const char *name)
@@ -218,7 +214,7 @@ void perf_data_sample(struct perf_data *data, const struct perf_stamp *stamp, ui
 	bool is_kernel = count && chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
 
 	begin_record(out, PERF_RECORD_SAMPLE,
-		     is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+		     mode_of(is_kernel));
 	PUT(out, uint64_t, event_id(stamp->event), count ? chain[1] : 0);
 	PUT(out, uint32_t, stamp->pid, stamp->tid);
 	PUT(out, uint64_t, stamp->time);
@@ -241,8 +237,7 @@ void perf_data_list_file(struct perf_data *data, const struct perf_file_mapping 
 	if (!mapping->build_id.size)
 		return;
 	begin_record(out, 0,
-		     PERF_RECORD_MISC_BUILD_ID_SIZE | (mapping->is_kernel ? PERF_RECORD_MISC_KERNEL
-									  : PERF_RECORD_MISC_USER));
+		     PERF_RECORD_MISC_BUILD_ID_SIZE | mode_of(mapping->is_kernel));
 	PUT(out, int32_t, -1);
 	put_build_id(out, &mapping->build_id);
 	PUT(out, uint8_t, mapping->build_id.size, 0, 0, 0);
