@@ -17,7 +17,7 @@ void id_map_deinit(struct id_map *map)
 /* Empties one of the map's arrays, but for "none", which is "none" in the model too. */
 #define RESTART(ids) ((ids)->count = 0, vec_push(ids, 0))
 
-static uint32_t absorb_recording(struct trace *trace, struct segment *segment)
+static uint32_t absorb_recording(struct trace *trace, const struct segment *segment)
 {
 	const struct header_record *header = &segment->header;
 	const char *key = index_bytes(trace->index, &header->recording, sizeof(header->recording));
@@ -47,7 +47,8 @@ static uint32_t absorb_recording(struct trace *trace, struct segment *segment)
 	return id;
 }
 
-static struct error *absorb_events(struct trace *trace, struct segment *segment, struct id_map *map)
+static struct error *absorb_events(struct trace *trace, const struct segment *segment,
+				   struct id_map *map)
 {
 	map->events.count = 0;
 	vec_for_each(event, &segment->events) {
@@ -91,7 +92,7 @@ static void absorb_objects(struct trace *trace, struct segment *segment, struct 
 	}
 }
 
-static void absorb_tasks(struct trace *trace, struct segment *segment, struct id_map *map)
+static void absorb_tasks(struct trace *trace, const struct segment *segment, struct id_map *map)
 {
 	RESTART(&map->cgroups);
 	for (size_t i = 1; i < segment->cgroups.count; i++) {
@@ -175,7 +176,7 @@ static uint32_t absorb_symbol(struct trace *trace, struct trace_symbol symbol,
  * A segment states the symbols and lines of its own frames, which is enough for its samples.
  * naming_finish() sees to what a segment says of the frames of others.
  */
-static void absorb_frames(struct trace *trace, struct segment *segment, struct id_map *map)
+static void absorb_frames(struct trace *trace, const struct segment *segment, struct id_map *map)
 {
 	AUTO_FREE struct id_list symbols = { 0 }, unnamed = { 0 };
 	size_t old_symbols = trace->symbols.count, old_frames = trace->frames.count;
@@ -249,7 +250,8 @@ static void absorb_stack(struct trace *trace, struct trace_stack stated, struct 
 	vec_push(&map->stacks, id);
 }
 
-static struct error *absorb_stacks(struct trace *trace, struct segment *segment, struct id_map *map)
+static struct error *absorb_stacks(struct trace *trace, const struct segment *segment,
+				   struct id_map *map)
 {
 	AUTO_VEC(uint32_t) branches = { 0 };
 	size_t next_branch = 0;

@@ -8,14 +8,12 @@
 #define SHORTEST_BUILD_ID_PREFIX 4
 
 /* Whether `list` is empty, or `test` holds for an `entry` of it. */
-#define PASSES(entry, list, test)                                           \
-	({                                                                  \
-		bool passes_ = !(list)->count;                              \
-		for (size_t i_ = 0; i_ < (list)->count && !passes_; i_++) { \
-			__auto_type(entry) = &(list)->items[i_];            \
-			passes_ = (test);                                   \
-		}                                                           \
-		passes_;                                                    \
+#define PASSES(entry, list, test)              \
+	({                                     \
+		bool passes_ = !(list)->count; \
+		vec_for_each(entry, list)      \
+			passes_ |= (test);     \
+		passes_;                       \
 	})
 
 void filter_deinit(struct filter *filter)
@@ -41,7 +39,7 @@ static bool path_matches(const char *path, const char *pattern)
 
 bool object_matches(const struct trace *trace, uint32_t object, const char *pattern)
 {
-	struct trace_object *at = &trace->objects.items[object];
+	const struct trace_object *at = &trace->objects.items[object];
 	size_t length = strlen(pattern);
 
 	if (is(at->record.name, pattern))

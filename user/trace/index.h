@@ -98,7 +98,7 @@ struct id_list {
 };
 
 /* Gives each of the frames the best of the symbols that holds it, if one does. */
-void name_frames(struct trace *trace, struct id_list *frames, struct id_list *symbols);
+void name_frames(struct trace *trace, const struct id_list *frames, const struct id_list *symbols);
 void naming_add_lines(struct trace *trace, uint32_t region, uint64_t offset,
 		      const struct line_record *lines, size_t count);
 void naming_find_lines(struct trace *trace, uint32_t frame);

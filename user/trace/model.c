@@ -139,7 +139,7 @@ const char *trace_frame_name(struct trace *trace, uint32_t frame)
 
 const char *trace_object_path(const struct trace *trace, uint32_t object)
 {
-	struct trace_object *at = &trace->objects.items[object];
+	const struct trace_object *at = &trace->objects.items[object];
 	const char *seen_as = NULL;
 
 	vec_for_each(location, &at->locations) {

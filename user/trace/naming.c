@@ -29,7 +29,7 @@ static uint32_t innermost(const struct trace *trace, struct id_list *open, const
 	return 0;
 }
 
-void name_frames(struct trace *trace, struct id_list *frames, struct id_list *symbols)
+void name_frames(struct trace *trace, const struct id_list *frames, const struct id_list *symbols)
 {
 	const uint64_t is_frame = UINT64_MAX; /* so that it sorts after the symbols at its offset */
 	AUTO_VEC(struct point) points = { 0 };
