@@ -35,7 +35,6 @@ struct architecture {
 	const char *const *prologues;     /* patterns that set up a frame pointer; ends with NULL */
 	void (*decode)(struct code_view view, struct instruction *instruction);
 	bool (*follows_call)(struct code_view view);
-	bool (*may_start_function)(struct code_view view);
 };
 
 extern const struct architecture architecture_x86_64, architecture_i386, architecture_arm64;

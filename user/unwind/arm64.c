@@ -55,5 +55,4 @@ const struct architecture architecture_arm64 = {
 	.prologues = prologues,
 	.decode = arm64_decode,
 	.follows_call = arm64_follows_call,
-	.may_start_function = arm64_may_start_function,
 };

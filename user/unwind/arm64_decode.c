@@ -1,9 +1,7 @@
 #include "unwind/instruction.h"
 
 #define NOP 0xd503201f
-#define PACIASP 0xd503233f
-#define PACIBSP 0xd503237f
-#define BTI_C 0xd503245f
+#define LLD_TRAP 0xd4d4d4d4
 #define PUSH_X16_X30 0xa9bf7bf0
 
 /* Zero, which is no instruction, when it is out of view. */
@@ -113,30 +111,16 @@ static void decode_effects(uint32_t word, struct instruction *instruction)
 
 void arm64_decode(struct code_view view, struct instruction *instruction)
 {
-	instruction->size = 4;
+	uint32_t word = word_at(view, 0);
+
+	instruction->size = MIN(4, view.after);
+	instruction->is_padding = word == NOP || word == LLD_TRAP || word == 0;
 	decode_flow(view, instruction);
 	if (instruction->flow == FLOW_NEXT)
-		decode_effects(word_at(view, 0), instruction);
+		decode_effects(word, instruction);
 }
 
 bool arm64_follows_call(struct code_view view)
 {
 	return view.before < 4 || is_call(word_at(view, -1));
-}
-
-bool arm64_may_start_function(struct code_view view)
-{
-	uint32_t word = word_at(view, 0), previous = word_at(view, -1);
-	struct instruction before = { 0 };
-
-	if (view.after % 4)
-		return false;
-	if (view.before >= 4)
-		decode_flow((struct code_view){ view.at - 4, view.before - 4, 4 }, &before);
-	if (before.flow == FLOW_NEXT && previous != NOP)
-		return false;
-	return word == PACIASP || word == PACIBSP || word == BTI_C ||
-	       (word & 0xffe003e0) == 0xa9a003e0 || /* stp a, b, [sp, #-n]! */
-	       (word & 0xfff00fe0) == 0xf8100fe0 || /* str a, [sp, #-n]! */
-	       (word & 0xff8003ff) == 0xd10003ff;   /* sub sp, sp, #n */
 }

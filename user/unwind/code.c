@@ -111,17 +111,13 @@ static void keep(struct loader *loader, uint64_t start, uint64_t wanted)
 	code->bytes.size += size;
 }
 
-/* Code, however short, ends by going somewhere. */
 static bool is_padding(const struct architecture *architecture, struct code_view view)
 {
 	while (view.after) {
 		struct instruction instruction = { 0 };
 
 		architecture->decode(view, &instruction);
-		if (instruction.flow == FLOW_UNKNOWN)
-			return *view.at == 0x00 || *view.at == 0xcc || *view.at == 0xd4;
-		if (instruction.flow != FLOW_NEXT || instruction.size > view.after ||
-		    landmark_at(architecture, view))
+		if (!instruction.is_padding)
 			return false;
 		view.at += instruction.size;
 		view.after -= instruction.size;

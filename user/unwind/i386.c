@@ -53,7 +53,7 @@ static const char *const prologues[] = { "55 89 e5", "55 8b ec", NULL };
 
 static bool is_in_sigreturn(const uint64_t *registers)
 {
-	return registers[PT_SYSCALL] == SIGRETURN || registers[PT_SYSCALL] == RT_SIGRETURN;
+	return registers[PT_ORIG_AX] == SIGRETURN || registers[PT_ORIG_AX] == RT_SIGRETURN;
 }
 
 const struct architecture architecture_i386 = {
@@ -72,5 +72,4 @@ const struct architecture architecture_i386 = {
 	.prologues = prologues,
 	.decode = i386_decode,
 	.follows_call = x86_follows_call,
-	.may_start_function = x86_may_start_function,
 };

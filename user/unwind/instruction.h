@@ -34,8 +34,9 @@ struct effect {
 };
 
 struct instruction {
-	size_t size;
+	size_t size; /* at least 1 */
 	enum flow flow;
+	bool is_padding;
 	int64_t displacement; /* of a branch's or jump's target, from this instruction's start */
 	size_t effect_count;
 	struct effect effects[3];
@@ -79,6 +80,4 @@ void i386_decode(struct code_view view, struct instruction *instruction);
 void arm64_decode(struct code_view view, struct instruction *instruction);
 
 bool x86_follows_call(struct code_view view);
-bool x86_may_start_function(struct code_view view);
 bool arm64_follows_call(struct code_view view);
-bool arm64_may_start_function(struct code_view view);

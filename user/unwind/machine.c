@@ -55,7 +55,8 @@ static inline bool find_cfa(struct machine *machine, const struct rule *rule, ui
 	if (rule->cfa.how == RECOVER_IS_EXPRESSION)
 		return machine_evaluate(machine, expression_of(rule, &rule->cfa), NULL, cfa);
 	if (machine->sp_is_estimate && rule->cfa.number == machine->architecture->sp)
-		return find_cfa_from_record(machine, rule, cfa);
+		return has_link_register(machine->architecture) &&
+		       find_cfa_from_record(machine, rule, cfa);
 	if (!machine_get(machine, rule->cfa.number, cfa))
 		return false;
 	*cfa += rule->cfa.operand;
@@ -149,7 +150,7 @@ bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *ad
 	return rule->flags & RULE_INTERRUPTS || may_be_caller(machine, callee_sp, sp);
 }
 
-bool machine_step_frame_pointer(struct machine *machine, uint64_t *address)
+bool machine_step_frame_pointer(struct machine *machine, const struct rule *rule, uint64_t *address)
 {
 	const struct architecture *architecture = machine->architecture;
 	struct registers *registers = &machine->registers;
@@ -162,6 +163,6 @@ bool machine_step_frame_pointer(struct machine *machine, uint64_t *address)
 	registers->known = 0;
 	registers_set(registers, architecture->sp, fp + 2 * word);
 	registers_set_saved(registers, architecture->fp, fp);
-	machine->sp_is_estimate = has_link_register(architecture);
+	machine->sp_is_estimate = has_link_register(architecture) || rule->flags & RULE_REALIGNED;
 	return true;
 }

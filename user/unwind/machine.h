@@ -15,7 +15,7 @@ struct machine {
 	const struct unwind_sample *sample;
 	struct unwind_range range; /* the one last read from */
 	struct registers registers;
-	bool sp_is_estimate; /* a lower bound, which is all that an arm64 frame record gives */
+	bool sp_is_estimate; /* a lower bound, which is all that some frame records give */
 	bool missed_memory;  /* a read has failed */
 };
 
@@ -81,4 +81,5 @@ bool machine_evaluate(struct machine *machine, struct cursor expression, const u
  * `*address`. After a failure the registers are of no further use.
  */
 bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *address);
-bool machine_step_frame_pointer(struct machine *machine, uint64_t *address);
+bool machine_step_frame_pointer(struct machine *machine, const struct rule *rule,
+				uint64_t *address);

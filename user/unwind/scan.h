@@ -6,17 +6,17 @@
 
 #include "unwind/code.h"
 
-/* Follows the code from `address` to a return, which shows where the return address must be. */
-bool scan_to_return(const struct architecture *architecture, const struct code *code,
-		    uint64_t address, bool is_return, struct rule *rule);
+/*
+ * Follows the code from `address` to a return, or else from its function's start to `address`.
+ * When both fail, it trusts the frame pointer only among functions that keep one.
+ */
+void scan_rule(const struct architecture *architecture, const struct code *code, uint64_t address,
+	       bool is_return, struct rule *rule);
 
-/* For a function that never returns: finds its prologue, and follows that to `address`. */
-bool scan_from_start(const struct architecture *architecture, const struct code *code,
-		     uint64_t address, bool is_return, struct rule *rule);
+/* The first of those ways alone, and briefly, for an address that is not a return address. */
+bool scan_to_return(const struct architecture *architecture, const struct code *code,
+		    uint64_t address, struct rule *rule);
 
 /* Whether the code runs straight from `start` to `address`, within one function. */
 bool scan_runs_straight(const struct architecture *architecture, const struct code *code,
 			uint64_t start, uint64_t address);
-
-/* Whether functions just before `view` keep a frame pointer, so that this one likely does. */
-bool scan_finds_frame_pointers(const struct architecture *architecture, struct code_view view);

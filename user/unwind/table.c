@@ -138,6 +138,14 @@ static bool is_fibre_start(const struct unwind_table *table, uint64_t address, s
 	       rule->kind == RULE_ROOT;
 }
 
+/* Whatever the frame pointer holds at the entry point, it is no frame. */
+static void mark_entry(struct rule *rule)
+{
+	if (rule->kind == RULE_FRAME_POINTER)
+		rule->kind = RULE_NONE;
+	rule->flags |= RULE_ENTRY;
+}
+
 static void undescribed_rule(const struct unwind_table *table, uint64_t address, bool is_return,
 			     struct rule *rule)
 {
@@ -147,21 +155,15 @@ static void undescribed_rule(const struct unwind_table *table, uint64_t address,
 
 	if (is_return && is_fibre_start(table, address, rule)) {
 		rule->flags |= RULE_TRAMPOLINE;
-	} else if (!code_find(code, address - is_return, &view)) {
-		rule_init(rule, !code->is_complete ? RULE_FRAME_POINTER
-				: is_return        ? RULE_NOT_A_FRAME
-						   : RULE_NONE);
-	} else if (is_return && !architecture->follows_call(code_view_next(view))) {
-		rule_init(rule, RULE_NOT_A_FRAME);
+	} else if (code_find(code, address - is_return, &view)) {
+		scan_rule(architecture, code, address, is_return, rule);
+		if (address - is_return >= table->entry &&
+		    scan_runs_straight(architecture, code, table->entry, address))
+			mark_entry(rule);
+	} else if (code->is_complete) {
+		rule_init(rule, is_return ? RULE_NOT_A_FRAME : RULE_NONE);
 	} else {
-		bool is_entry = scan_runs_straight(architecture, code, table->entry, address);
-
-		if (!scan_to_return(architecture, code, address, is_return, rule) &&
-		    !scan_from_start(architecture, code, address, is_return, rule))
-			rule_init(rule, !is_entry && scan_finds_frame_pointers(architecture, view)
-						? RULE_FRAME_POINTER
-						: RULE_NONE);
-		rule->flags |= is_entry ? RULE_ENTRY : 0;
+		rule_init(rule, RULE_FRAME_POINTER);
 	}
 }
 

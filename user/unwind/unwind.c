@@ -74,8 +74,7 @@ static bool scan_generated(struct walk *walk)
 		return false;
 	piece = (struct code_piece){ .start = range->address, .size = range->size };
 	code.bytes.data = (uint8_t *)range->bytes;
-	return scan_to_return(walk->machine.architecture, &code, walk->address, false,
-			      &walk->scratch);
+	return scan_to_return(walk->machine.architecture, &code, walk->address, &walk->scratch);
 }
 
 /* Between pushing the caller's frame pointer and setting its own, a function has it twice. */
@@ -148,10 +147,10 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
 			return KEEP_GOING;
 		if (machine->missed_memory)
 			return END_STACK_MISSING;
-		return rule->flags & RULE_INFERRED ? END_NO_RULE : END_BAD_RULE;
+		return walk->is_guess || rule->flags & RULE_INFERRED ? END_NO_RULE : END_BAD_RULE;
 	case RULE_FRAME_POINTER:
-		return machine_step_frame_pointer(machine, &walk->address) ? KEEP_GOING
-									   : END_NO_RULE;
+		return machine_step_frame_pointer(machine, rule, &walk->address) ? KEEP_GOING
+										 : END_NO_RULE;
 	case RULE_ROOT:
 		return END_ROOT;
 	case RULE_MALFORMED:

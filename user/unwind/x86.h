@@ -17,7 +17,7 @@ enum pt_regs_word {
 	PT_DX,
 	PT_SI,
 	PT_DI,
-	PT_SYSCALL,
+	PT_ORIG_AX,
 	PT_IP,
 	PT_CS,
 	PT_FLAGS,

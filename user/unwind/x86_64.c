@@ -53,7 +53,7 @@ static const char *const prologues[] = { "55 48 89 e5", "55 48 8b ec", NULL };
 
 static bool is_in_sigreturn(const uint64_t *registers)
 {
-	return registers[PT_SYSCALL] == RT_SIGRETURN;
+	return registers[PT_ORIG_AX] == RT_SIGRETURN;
 }
 
 const struct architecture architecture_x86_64 = {
@@ -72,5 +72,4 @@ const struct architecture architecture_x86_64 = {
 	.prologues = prologues,
 	.decode = x86_64_decode,
 	.follows_call = x86_follows_call,
-	.may_start_function = x86_may_start_function,
 };

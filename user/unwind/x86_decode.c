@@ -51,6 +51,13 @@ enum {
 	NO_BASE = 16
 };
 
+/* The operations of opcode ff. */
+enum {
+	CALL = 2,
+	JUMP = 4,
+	PUSH = 6
+};
+
 struct encoding {
 	int word_size;
 	bool has_operand_prefix, has_address_prefix;
@@ -278,21 +285,33 @@ static bool is_branch(const struct encoding *code)
 	return code->opcode >> 4 == 7 || (code->opcode & 0xfc) == 0xe0;
 }
 
+static bool is_nop(const struct encoding *code)
+{
+	if (code->map)
+		return code->map == 1 && code->opcode == 0x1f;
+	/* i386 code is padded with lea 0(%esi), %esi. */
+	return (code->opcode == 0x90 && !(code->rex & REX_B)) ||
+	       (code->opcode == 0x8d && code->reg == code->base && !code->displacement);
+}
+
 static void decode(struct code_view view, int word_size, struct instruction *instruction)
 {
-	enum {
-		CALL = 2,
-		JUMP = 4,
-		PUSH = 6
-	};
+
 	struct cursor bytes = cursor_over(view.at, MIN(view.after, 15));
 	struct encoding code = { .word_size = word_size };
 
-	if (!read_encoding(&bytes, &code))
+	/* Linkers fill gaps with int3, or with zeros. */
+	instruction->is_padding = *view.at == 0xcc || code_matches(view, 0, "00 00");
+	instruction->size = 1;
+	if (instruction->is_padding || !read_encoding(&bytes, &code)) {
+		instruction->size += code_matches(view, 0, "0f 0b");
+		instruction->is_padding |= view.after == 1 && *view.at == 0;
 		return;
+	}
 	instruction->size = bytes.at - view.at;
 	instruction->displacement = (int64_t)(instruction->size + (uint64_t)code.immediate);
 	instruction->flow = is_branch(&code) ? FLOW_BRANCH : FLOW_NEXT;
+	instruction->is_padding = is_nop(&code);
 	if (code.map)
 		return;
 	if (code.opcode == 0xc2 || code.opcode == 0xc3)
@@ -321,47 +340,15 @@ void i386_decode(struct code_view view, struct instruction *instruction)
 	decode(view, 4, instruction);
 }
 
-/* Whether an instruction of the ff group, with this operation, could end where `view` is. */
-static bool follows_indirect(struct code_view view, int operation)
+bool x86_follows_call(struct code_view view)
 {
 	for (size_t size = 2; size <= MIN(view.before, 7); size++) {
 		struct cursor bytes = cursor_over(view.at - size, size);
 		struct encoding code = { .word_size = 4 };
 
-		if (*bytes.at == 0xff && read_encoding(&bytes, &code) && !cursor_left(&bytes) &&
-		    code.reg == operation)
+		if (read_encoding(&bytes, &code) && !cursor_left(&bytes) && !code.map &&
+		    (code.opcode == 0xe8 || (code.opcode == 0xff && code.reg == CALL)))
 			return true;
 	}
 	return false;
-}
-
-bool x86_follows_call(struct code_view view)
-{
-	return code_matches(view, -5, "e8") || follows_indirect(view, 2);
-}
-
-static bool matches_any(struct code_view view, bool must_end_here, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (code_matches(view, must_end_here ? -pattern_size(*patterns) : 0, *patterns))
-			return true;
-	return false;
-}
-
-/* A push or a stack adjustment, after something that could end the function before. */
-bool x86_may_start_function(struct code_view view)
-{
-	static const char *const starts[] = {
-		"50",    "53",       "55",       "56",    "57",    "41 54",    "41 55", "41 56",
-		"41 57", "48 83 ec", "48 81 ec", "83 ec", "81 ec", "f3 0f 1e", NULL,
-	};
-	static const char *const ends[] = {
-		"c3",    "90",    "cc",    "f4",    "1f 00",
-		"00 00", "40 00", "0f 0b", "eb ??", "e9 ?? ?? ?? ??",
-		NULL,
-	};
-
-	return matches_any(view, false, starts) &&
-	       (!view.before || matches_any(view, true, ends) || x86_follows_call(view) ||
-		follows_indirect(view, 4));
 }

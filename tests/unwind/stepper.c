@@ -1,0 +1,209 @@
+/*
+ * stepper [--thread | --qemu] COMMAND...
+ *
+ * Runs a program one instruction at a time, keeps its true call chain by watching each call, return
+ * and signal, and holds the unwinder to that chain at every instruction. It prints a line for each
+ * neighbourhood where a stack is cut or wrong, then the totals.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "tracee.h"
+
+#define RED_ZONE 128
+#define STACK_BYTES (16 * KIB)
+#define FRAME_LIMIT 256
+#define ARM64_LR 30
+#define QEMU_PAC_MASK UINT64_C(0xffff000000000000)
+
+struct call {
+	uint64_t address; /* where the caller goes on */
+	uint64_t sp;      /* what its sp will be then */
+	bool is_return, is_interrupted;
+};
+
+static struct tracee tracee = { .stub = -1 };
+static VEC(struct call) calls;
+static uint64_t steps, cut_count, wrong_count, handler_count;
+
+static uint64_t ip(void)
+{
+	return unwind_ip(tracee.abi, tracee.registers);
+}
+
+static uint64_t sp(void)
+{
+	return unwind_sp(tracee.abi, tracee.registers);
+}
+
+/* The call that has just been made, if one has. */
+static struct call latest_call(void)
+{
+	size_t word = tracee.abi == UNWIND_I386 ? 4 : 8;
+	struct call call = { .sp = sp() + word };
+
+	if (tracee.abi == UNWIND_ARM64)
+		return (struct call){ .address = tracee.registers[ARM64_LR] & ~QEMU_PAC_MASK,
+				      .sp = sp() };
+	if (pread(tracee.memory, &call.address, word, sp()) < 0)
+		call.address = 0;
+	return call;
+}
+
+/* QEMU runs one instruction more after a system call, such as sigreturn. */
+static bool has_resumed(const struct call *call)
+{
+	return call->is_interrupted ? sp() == call->sp : ip() == call->address && sp() >= call->sp;
+}
+
+static void note_instruction(uint64_t last_ip, uint64_t last_sp)
+{
+	struct call call = latest_call();
+	bool is_arm64 = tracee.abi == UNWIND_ARM64;
+
+	if (call.sp == last_sp && call.address != ip() &&
+	    (is_arm64 ? call.address == last_ip + 4 : call.address - last_ip - 2 < 7) &&
+	    !(is_arm64 && calls.count && vec_last(&calls)->address == call.address &&
+	      vec_last(&calls)->sp == call.sp)) {
+		call.is_return = true;
+		vec_push(&calls, call);
+	} else if (calls.count && has_resumed(vec_last(&calls))) {
+		calls.count--;
+	}
+	/* musl's loader leaves its frames behind as it jumps to the program. */
+	while (!is_arm64 && ip() - last_ip > 15 && calls.count && vec_last(&calls)->is_return &&
+	       sp() - vec_last(&calls)->sp < STACK_BYTES)
+		calls.count--;
+}
+
+static bool step(void)
+{
+	uint64_t last_ip = ip(), last_sp = sp();
+
+	switch (tracee.stub < 0 ? ptrace_step(&tracee) : qemu_step(&tracee)) {
+	case STEP_INSTRUCTION:
+		note_instruction(last_ip, last_sp);
+		return true;
+	case STEP_INTO_HANDLER:
+		vec_push(&calls, (struct call){ last_ip, last_sp, .is_interrupted = true });
+		vec_push(&calls, latest_call());
+		handler_count++;
+		return true;
+	case STEP_INTO_THREAD:
+		calls.count = 0;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* The stack at sp, and the one that the first signal interrupted, which may be another. */
+static size_t copy_stacks(struct unwind_range ranges[2])
+{
+	static uint8_t bytes[2][STACK_BYTES];
+	uint64_t starts[2] = { sp() };
+	size_t count = 1;
+
+	vec_for_each(call, &calls)
+		if (call->is_interrupted && count == 1)
+			starts[count++] = call->sp;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t start = starts[i] - RED_ZONE;
+		ssize_t size = pread(tracee.memory, bytes[i], STACK_BYTES, start);
+
+		ranges[i] = (struct unwind_range){ start, bytes[i], MAX(size, 0) };
+	}
+	return count;
+}
+
+static void report(const char *verdict, enum stack_end end, uint64_t address)
+{
+	static struct table reported;
+	struct unwind_code code = { 0 };
+
+	if (table_insert(&reported, address / 128)->value++)
+		return;
+	if (tracee_find_code(&tracee, address, &code) != UNWIND_CODE)
+		code = (struct unwind_code){ .cookie = "no file" };
+	printf("%s (end %d) at %s %#" PRIx64 "\n", verdict, end, (char *)code.cookie,
+	       address - code.bias);
+}
+
+static size_t count_right_frames(const struct unwind_stack *stack)
+{
+	size_t right = stack->count && stack->frames[0].address == ip();
+
+	for (; right && right < stack->count && right <= calls.count; right++) {
+		const struct call *call = &calls.items[calls.count - right];
+
+		if (stack->frames[right].address != call->address ||
+		    stack->frames[right].is_return != call->is_return)
+			break;
+	}
+	return right;
+}
+
+static void check(void)
+{
+	struct unwind_frame frames[FRAME_LIMIT];
+	struct unwind_stack stack = { .frames = frames, .capacity = FRAME_LIMIT };
+	struct unwind_range ranges[2];
+	struct unwind_sample sample = {
+		.abi = tracee.abi,
+		.registers = tracee.registers,
+		.pac_mask = tracee.abi == UNWIND_ARM64 ? QEMU_PAC_MASK : 0,
+		.ranges = ranges,
+		.range_count = copy_stacks(ranges),
+	};
+	enum stack_end end = unwind(&sample, tracee_find_code, &tracee, &stack);
+	size_t right = count_right_frames(&stack);
+	uint64_t last = right ? frames[right - 1].address : ip();
+
+	steps++;
+	if (right < stack.count || (end == END_ROOT && right <= calls.count)) {
+		wrong_count++;
+		report("wrong", end, last);
+	} else if (end != END_ROOT) {
+		cut_count++;
+		report("cut", end, last);
+	}
+}
+
+/* The two processes take turns, which is several times faster with no other CPU to wake. */
+static void stay_on_this_cpu(void)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(sched_getcpu(), &set);
+	sched_setaffinity(0, sizeof(set), &set);
+}
+
+int main(int argc, char **argv)
+{
+	AUTO_FREE char *memory_path = NULL;
+	bool uses_qemu = argc > 1 && strcmp(argv[1], "--qemu") == 0;
+	char **command;
+
+	tracee.follows_thread = argc > 1 && strcmp(argv[1], "--thread") == 0;
+	command = argv + 1 + (uses_qemu || tracee.follows_thread);
+	if (!*command)
+		errx(2, "usage: stepper [--thread | --qemu] COMMAND...");
+	stay_on_this_cpu();
+	(uses_qemu ? qemu_start : ptrace_start)(&tracee, command);
+	memory_path = xasprintf("/proc/%d/mem", tracee.pid);
+	tracee.memory = open(memory_path, O_RDONLY | O_CLOEXEC);
+	if (tracee.memory < 0)
+		err(1, "%s", memory_path);
+	do
+		check();
+	while (step());
+	printf("{\"steps\": %" PRIu64 ", \"cut\": %" PRIu64 ", \"wrong\": %" PRIu64
+	       ", \"signals\": %" PRIu64 "}\n",
+	       steps, cut_count, wrong_count, handler_count);
+	return 0;
+}

@@ -1,0 +1,46 @@
+/* One way through a function's code, and what it has done to the stack so far. */
+#pragma once
+
+#include "unwind/architecture.h"
+
+/* A register's value where the path began, plus an offset; or the word at that address. */
+struct value {
+	uint8_t origin; /* enum tracked */
+	bool is_loaded;
+	int32_t offset;
+};
+
+struct spill {
+	struct value place, value;
+};
+
+struct path {
+	uint64_t address;
+	struct value registers[UNTRACKED + 1];
+	struct spill spills[UNTRACKED];
+	struct value highest_call; /* the highest sp at which it made one */
+	bool has_called;
+};
+
+void path_init(struct path *path, uint64_t address);
+void path_apply(struct path *path, const struct effect *effect);
+void path_call(struct path *path);
+
+/* Whether it has pushed the frame pointer that it began with, or has made a new one. */
+bool path_builds_frame(const struct path *path);
+
+/* Whether that frame pointer is still in its register. */
+bool path_kept_fp(const struct path *path);
+
+/* Whether a call made now would be a proper one, had the path begun at a function's start. */
+bool path_is_ready_to_call(const struct path *path, const struct architecture *architecture);
+
+/* Each gives the rule for where the path began, once it has come to a return or built a frame. */
+bool path_rule_by_return(const struct path *path, const struct architecture *architecture,
+			 struct rule *rule);
+bool path_rule_by_prologue(const struct path *path, const struct architecture *architecture,
+			   struct rule *rule);
+
+/* The rule for where the path is now, given that it began at its function's start. */
+bool path_rule_here(const struct path *path, const struct architecture *architecture,
+		    struct rule *rule);
