@@ -19,7 +19,7 @@ guests work through the scenarios of the selected tests at the same time. `-k 6.
 A scenario must leave the guest as it found it: no module, mount, process or setting stays.
 
 `@scenario(here=True)` also runs it on this machine's kernel, so it must not record system-wide.
-`vm.traces.kernel_trace` is a ready-made scenario with kernel and module frames.
+The fixture `kernel_trace` (traces.py) is a ready-made scenario with kernel and module frames.
 
 A guest sees this machine's files through a throwaway overlay, and `machine.folder`, writable, at
 the same path as outside. Both are 9p: to test real paths, make a filesystem on a loop device.

@@ -10,7 +10,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from vm.packages import REPOSITORY, SYSTEM_PATH, call
+from harness import WAYBILL
+from vm.packages import SYSTEM_PATH, call
 
 HERE = Path(__file__).resolve().parent
 DRIVERS = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay", "crc32c_generic",
@@ -30,7 +31,7 @@ def cpio(folder):
 
 
 def whole_script(script, folder):
-    return (f"set -euo pipefail\nexport PATH={shlex.quote(str(REPOSITORY / 'build'))}:"
+    return (f"set -euo pipefail\nexport PATH={shlex.quote(str(WAYBILL.parent))}:"
             f"{SYSTEM_PATH}\ncd {shlex.quote(str(folder))}\n{script}\n")
 
 

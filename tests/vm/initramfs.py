@@ -5,8 +5,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from harness import REPOSITORY
 from vm.guest import DRIVERS, HERE
-from vm.packages import REPOSITORY, cached, call, unpack
+from vm.packages import cached, call, unpack
 
 PACKAGES = ["initramfs-tools-core", "klibc-utils", "libklibc", "udev", "logsave"]
 

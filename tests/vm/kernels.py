@@ -19,6 +19,7 @@ class Kernel:
         self.root = cached(self.release, self._unpack_image)
         self.image = self.root / f"boot/vmlinuz-{self.release}"
         self.tree = self.root / "lib/modules" / self.release
+        self.guest_tree = f"/usr/lib/modules/{self.release}"
 
     def _unpack_image(self, folder):
         unpack([f"linux-image-{self.release}"], folder)
@@ -42,15 +43,13 @@ class Kernel:
 
     def _build_modules(self, folder):
         headers = cached(f"headers-{self.release}", self._unpack_headers)
-        for name, sources in (("", folder), ("rebuilt", folder / "rebuilt")):
-            shutil.copytree(MODULE_SOURCES, sources, dirs_exist_ok=True)
-            call("make", "-C", headers / f"usr/src/linux-headers-{self.release}", f"M={sources}",
-                 f"HEADERS={headers}", f"VARIANT={name}", "CONFIG_DEBUG_INFO_BTF_MODULES=",
-                 "modules")
+        shutil.copytree(MODULE_SOURCES, folder, dirs_exist_ok=True)
+        call("make", "-C", headers / f"usr/src/linux-headers-{self.release}", f"M={folder}",
+             f"HEADERS={headers}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
 
     @functools.cached_property
     def test_modules(self):
-        """The folder of the modules that modules/Kbuild describes."""
+        """The folder of the modules built from modules/."""
         sources = b"".join(path.read_bytes() for path in sorted(MODULE_SOURCES.iterdir()))
         digest = hashlib.sha256(sources).hexdigest()[:12]
         return cached(f"modules-{self.release}-{digest}", self._build_modules)

@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("VM_CACHE", Path.home() / ".cache/waybill-vm"))
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 

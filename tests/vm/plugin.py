@@ -3,6 +3,7 @@
 import pytest
 
 from vm.scenarios import Guests
+from vm.traces import kernel_trace  # noqa: F401 (a fixture for every test)
 
 DURATIONS = pytest.StashKey()
 

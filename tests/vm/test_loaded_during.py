@@ -1,0 +1,186 @@
+"""Modules and BPF programs that come and go while the machine is recorded."""
+
+import collections
+import shutil
+
+import pytest
+
+from harness import WORKLOADS, build
+from vm import scenario
+from vm.burners import burner, codeless, stock
+from vm.packages import call
+from vm.traces import record_machine
+
+# The loader, and the file's name on an ext4 disk.
+WAYS = {
+    "kmodp": ("insmod", "some folder/payload.bin"),
+    "kmodx": ("insmod", "first.ko.xz"),
+    "kmodz": ("insmod", "second.ko.zst"),
+    "busyp": ("busybox insmod", "third.ko"),
+    "busyx": ("busybox insmod", "fourth.ko.xz"),
+    "busyg": ("busybox insmod", "fifth.ko.gz"),
+    "finit": ("./load_module compressed", "sixth.xz"),
+}
+
+IN_CONTAINER = """
+unshare -mpf sh -ec '
+    mount -t overlay overlay -o lowerdir=disk/layer,upperdir=disk/upper,workdir=disk/work disk/root
+    cd disk/root; pivot_root . old; /busybox umount -l /old; /busybox insmod /inside.ko'
+"""
+
+
+@scenario
+def loads(machine):
+    kernel, folder = machine.kernel, machine.folder
+    ways = dict(WAYS)
+    if kernel.version == "6.1":  # it cannot unpack a module by itself
+        ways["finit"] = ("insmod", "sixth")
+    modules = {word: burner(kernel, word) for word in [*ways, "boxed", "piped", "moved"]}
+    for word, (_, name) in ways.items():
+        modules[word].save(folder / "files" / name)
+    modules["boxed"].save(folder / "files/layer/inside.ko")
+    modules["piped"].save(folder / "piped")
+    modules["moved"].save(folder / "files/moved")
+    burner(kernel, "moved", "decoy").save(folder / "files/wb_moved.ko")
+    codeless(kernel).save(folder / "files/empty.ko")
+    stock(kernel, "crc7")[0].save(folder / "crc7")
+    shutil.copy("/bin/busybox", folder / "files/layer")
+    for name in ("files/layer/old", "files/upper", "files/work", "files/root", "disk"):
+        (folder / name).mkdir()
+    call("mkfs.ext4", "-q", "-d", folder / "files", folder / "ext4", "16M")
+    build("load_module.c", to=folder / "load_module")
+
+    names = " ".join(module.name for module in modules.values())
+    steps = [f"{loader} 'disk/{name}'; rm 'disk/{name}'" for loader, name in ways.values()]
+    trace = record_machine(
+        machine, before="mount -o loop ext4 disk",
+        during="\n".join([*steps, IN_CONTAINER, f"""
+            insmod disk/empty.ko
+            cat piped | ./load_module buffer
+            cat crc7 | ./load_module buffer
+            cat disk/moved | ./load_module buffer 3<disk/wb_moved.ko
+            ! mount -t minix none disk/root 2>/dev/null
+            for name in {names}; do burn $name; done"""]),
+        after=f"rmmod {names} wb_empty crc7 minix")
+    trace.kernel, trace.modules, trace.ways, trace.disk = kernel, modules, ways, folder / "disk"
+    return trace
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_path_that_was_used_though_deleted_at_once(loads, way):
+    path = loads.disk / loads.ways[way][1]
+    assert loads.location(loads.modules[way]) == ("observed", str(path), None)
+    loads.assert_burned(loads.modules[way])
+
+
+def test_kernels_own_request(loads):
+    module, path = stock(loads.kernel, "minix")
+    assert loads.location(module) == ("observed", path, None)
+
+
+def test_from_inside_a_container(loads):
+    module = loads.modules["boxed"]
+    assert loads.location(module) == ("observed", str(loads.disk / "layer/inside.ko"), None)
+    assert loads.module(module)["locations"][0]["seen_as"] == "/inside.ko"
+    loads.assert_burned(module)
+
+
+def test_buffer_whose_file_is_in_the_tree(loads):
+    module, path = stock(loads.kernel, "crc7")
+    assert loads.location(module) == ("matched", path, None)
+
+
+def test_buffer_whose_file_is_unknown(loads):
+    assert loads.location(loads.modules["piped"]) == ("none", None, None)
+    loads.assert_burned(loads.modules["piped"])
+
+
+def test_another_build_that_the_loader_had_open_is_not_taken(loads):
+    assert loads.location(loads.modules["moved"]) == ("none", None, None)
+    loads.assert_burned(loads.modules["moved"])
+
+
+def test_module_without_code(loads):
+    assert loads.location(codeless(loads.kernel)) == (
+        "observed", str(loads.disk / "empty.ko"), None)
+
+
+@scenario
+def short_lives(machine):
+    modules = [burner(machine.kernel, f"life{number}") for number in range(6)]
+    failing = burner(machine.kernel, "fails")
+    for module in [*modules, failing]:
+        module.save(machine.folder / f"{module.name}.ko")
+    build("load_module.c", to=machine.folder / "load_module")
+    names = " ".join(module.name for module in modules)
+    trace = record_machine(machine, f"""
+        ! insmod wb_fails.ko init_ms=200 fail=1 2>/dev/null
+        ./load_module briefly {names} wb_life0""")
+    trace.modules, trace.failing = modules, failing
+    return trace
+
+
+def test_short_lived_modules_are_named_init_included(short_lives):
+    for module in short_lives.modules:
+        short_lives.assert_burned(module, "init_burn", "burn")
+
+
+def test_each_sample_goes_to_the_module_that_was_there(short_lives):
+    holders = collections.defaultdict(set)
+    for module in short_lives.modules:
+        for load in short_lives.module(module)["loads"]:
+            holders[load["address"]].add(module.name)
+        assert {sample["comm"] for sample, _ in short_lives.leaves(build_id=module.build_id)} == {
+            module.name}
+    assert max(map(len, holders.values())) > 1, "no address was reused"
+
+
+def test_load_and_unload_times_enclose_the_samples(short_lives):
+    for module in short_lives.modules:
+        loads = short_lives.module(module)["loads"]
+        assert len({load["load_ns"] for load in loads}) == (2 if module.name == "wb_life0" else 1)
+        for sample, _ in short_lives.leaves(build_id=module.build_id):
+            assert any(load["load_ns"] <= sample["time_ns"] <= load["unload_ns"] for load in loads)
+
+
+def test_init_that_fails(short_lives):
+    short_lives.assert_burned(short_lives.failing, "init_burn")
+    assert all(load["unload_ns"] for load in short_lives.module(short_lives.failing)["loads"])
+
+
+BPF_PROGRAMS = ["before", "first", "second"]
+
+
+@scenario
+def bpf_programs(machine):
+    for name in BPF_PROGRAMS:
+        call("clang", "-target", "bpf", "-O2", "-g", "-c", f"-DPROGRAM={name}_main",
+             f"-DSUBPROGRAM={name}_spin", "-o", machine.folder / f"{name}.o",
+             WORKLOADS / "bpf_burner.c")
+        (machine.folder / name).symlink_to("/usr/bin/dd")
+    load = "bpftool prog loadall {0}.o /sys/fs/bpf/{0} autoattach\n"
+    # The kernel lets go of an unpinned program a little later.
+    use = """./{0} if=/dev/zero of=/dev/null bs=1 count=30000 status=none
+             rm -r /sys/fs/bpf/{0}
+             while bpftool prog show name {0}_main >/dev/null 2>&1; do sleep 0.1; done\n"""
+    return record_machine(
+        machine, before="mount -t bpf bpf /sys/fs/bpf\n" + load.format("before"),
+        during=use.format("before") + "".join((load + use).format(name)
+                                              for name in BPF_PROGRAMS[1:]))
+
+
+@pytest.mark.parametrize("name", BPF_PROGRAMS)
+def test_bpf_subprogram_that_was_there_then(bpf_programs, name):
+    spins = [frame["symbol"] for sample, frame in bpf_programs.leaves(kind="bpf")
+             if sample["comm"] == name and frame["symbol"].endswith("_spin")]
+    assert len(spins) >= 10 and all(spin.endswith(f"_{name}_spin") for spin in spins)
+
+
+@pytest.mark.parametrize("name", BPF_PROGRAMS)
+def test_bpf_program_and_trampoline_are_its_callers(bpf_programs, name):
+    chains = collections.Counter(
+        tuple(frame["symbol"] for frame in sample["frames"][1:3])
+        for sample, leaf in bpf_programs.leaves(kind="bpf")
+        if leaf["symbol"].endswith(f"_{name}_spin"))
+    (program, trampoline), _ = chains.most_common(1)[0]
+    assert program.endswith(f"_{name}_main") and trampoline.startswith("bpf_trampoline_"), chains

@@ -1,0 +1,140 @@
+"""Kernels and surroundings that withhold something: CPUs, BTF, addresses, the host's files."""
+
+import re
+import shutil
+
+import pytest
+
+from harness import REPOSITORY, build
+from vm import scenario
+from vm.burners import burner, stock
+from vm.traces import KernelTrace, record_machine
+
+CPU1 = "/sys/devices/system/cpu/cpu1/online"
+KPTR_RESTRICT = "/proc/sys/kernel/kptr_restrict"
+LOCKDOWN = "/sys/kernel/security/lockdown"
+STATIC = REPOSITORY / "build/static/waybill"
+
+
+def saved_burners(machine, *words):
+    modules = [burner(machine.kernel, word) for word in words]
+    for module in modules:
+        module.save(machine.folder / f"{module.name}.ko")
+    return modules
+
+
+@scenario
+def hotplug(machine):
+    modules = saved_burners(machine, "alone", "plug1", "plug2")
+    on_cpu1 = "echo 1 >{0}; sleep 2; taskset 2 bash -c 'burn {1}'; echo 0 >{0}\n"
+    trace = record_machine(
+        machine, before=f"for file in *.ko; do insmod $file; done; echo 0 >{CPU1}",
+        during="burn wb_alone\n" + "".join(on_cpu1.format(CPU1, module.name)
+                                           for module in modules[1:]),
+        after=f"echo 1 >{CPU1}; rmmod wb_alone wb_plug1 wb_plug2")
+    trace.modules = modules
+    return trace
+
+
+@pytest.mark.parametrize("which, cpu", [(0, 0), (1, 1), (2, 1)],
+                         ids=["offline", "comes", "comes-again"])
+def test_cpus_that_come_and_go(hotplug, which, cpu):
+    module = hotplug.modules[which]
+    hotplug.assert_burned(module)
+    assert {sample["cpu"] for sample, _ in hotplug.leaves(build_id=module.build_id)} == {cpu}
+
+
+@scenario
+def without_btf(machine):
+    (machine.folder / "trace.waybill").write_text("earlier")
+    result = machine.run("unshare -m sh -c 'mount -t tmpfs tmpfs /sys/kernel/btf; "
+                         "waybill record -a -d 1'", check=False)
+    return result, (machine.folder / "trace.waybill").read_text()
+
+
+def test_without_btf_one_message_and_nothing_lost(without_btf):
+    result, earlier = without_btf
+    assert result.returncode == 1 and earlier == "earlier"
+    assert "BTF" in result.stderr and result.stderr.count("waybill:") == 1
+
+
+@scenario
+def restricted(machine):
+    modules = saved_burners(machine, "early", "later")
+    trace = record_machine(
+        machine, before=f"insmod wb_early.ko; echo 2 >{KPTR_RESTRICT}",
+        during="insmod wb_later.ko; burn wb_early; burn wb_later",
+        after=f"cat {KPTR_RESTRICT}; echo 0 >{KPTR_RESTRICT}; rmmod wb_early wb_later")
+    trace.modules = modules
+    return trace
+
+
+def test_kptr_restrict_still_gives_names(restricted):
+    for module in restricted.modules:
+        restricted.assert_burned(module)
+    assert restricted.stacks().having("later_burn_[k]").share("vfs_write_[k]") > 0.9
+
+
+def test_kptr_restrict_is_named_and_left_alone(restricted):
+    assert "kptr_restrict" in restricted.result.stderr
+    assert restricted.result.stdout == "2\n"
+
+
+def test_kptr_restrict_keeps_addresses_out_of_the_trace(restricted):
+    for command in ("objects", "script"):
+        assert not re.search(r'"0xffff[0-9a-f]{12}"', restricted.read(command, "--json"))
+
+
+@scenario
+def contained(machine):
+    """The static binary, alone in a container's root, without and with the host's."""
+    root = machine.folder / "root"
+    for name in ("host", "proc", "sys", "old"):
+        (root / name).mkdir(parents=True)
+    shutil.copy(STATIC, root)
+    shutil.copy("/bin/busybox", root)
+    # The container has the same build of a module, at a path that the host does not have.
+    module, path = stock(machine.kernel, "overlay")
+    module.save(root / f"lib/modules/{machine.kernel.release}/overlay.ko")
+    machine.run("""unshare -mpf sh -ec '
+        mount --bind root root; mount --rbind / root/host
+        mount -t proc proc root/proc; mount -t sysfs sysfs root/sys
+        cd root; pivot_root . old; /busybox umount -l /old
+        /waybill record -a -d 0.2 -o /blind.waybill
+        /waybill record -a -d 0.2 -o /shown.waybill --host-root /host'""")
+    return module, path, KernelTrace(root / "blind.waybill"), KernelTrace(root / "shown.waybill")
+
+
+def test_containers_own_file_is_not_passed_off_as_the_hosts(contained):
+    module, _, blind, _ = contained
+    assert blind.location(module) == ("none", None, None)
+
+
+def test_host_root_gives_the_hosts_module(contained):
+    module, path, _, shown = contained
+    assert shown.location(module) == ("matched", path, None)
+
+
+@scenario(last=True)
+def locked_down(machine):
+    machine.run("mount -t securityfs securityfs /sys/kernel/security; modprobe -a algif_hash wp512")
+    build("hash_socket.c", to=machine.folder / "hash_socket")
+    integrity = record_machine(machine, "./hash_socket wp512 400",
+                               before=f"echo integrity >{LOCKDOWN}")
+    machine.run(f"echo confidentiality >{LOCKDOWN}")
+    results = [machine.run(f"waybill {command}", check=False)
+               for command in ("record -a -d 1 -o secret.waybill", "doctor")]
+    return integrity, stock(machine.kernel, "wp512"), results, machine.run(f"cat {LOCKDOWN}").stdout
+
+
+def test_integrity_lockdown_costs_nothing(locked_down):
+    trace, (module, path), _, _ = locked_down
+    assert trace.functions(module)["wp512_process_buffer"] >= 10
+    assert trace.location(module) == ("matched", path, None)
+
+
+def test_confidentiality_lockdown_is_named_and_left_alone(locked_down):
+    _, _, results, setting = locked_down
+    for result in results:
+        assert "lockdown" in result.stdout + result.stderr
+    assert "[confidentiality]" in setting
