@@ -24,7 +24,7 @@ SOURCES := $(wildcard user/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h)
+SKELETONS := $(BUILD)/generated/waybill.skel.h
 INSTALL_PACKAGES := packaging/install-packages
 
 .PHONY: all clean
@@ -42,15 +42,17 @@ $(BUILD)/%.o: %.c
 
 $(filter $(BUILD)/user/probe/%,$(OBJECTS)): | $(SKELETONS)
 
-# Passing through bpftool's linker drops DWARF and keeps BTF.
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h) include/events.h vmlinux.h
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -c -o $@.full $<
-	$(BPFTOOL) gen object $@ $@.full
+	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 
-$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
+# One object for all programs, so that the kernel's BTF is read and matched once.
+$(BUILD)/bpf/waybill.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+	$(BPFTOOL) gen object $@ $^
+
+$(SKELETONS): $(BUILD)/bpf/waybill.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+	$(BPFTOOL) gen skeleton $< name waybill_bpf >$@
 
 clean:
 	rm -rf $(BUILD)

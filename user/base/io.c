@@ -59,6 +59,16 @@ bool read_file_at(int dir_fd, const char *path, size_t limit, struct buffer *con
 	return fd >= 0 && read_to_end(fd, limit, contents);
 }
 
+DIR *open_folder_at(int dir_fd, const char *path)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (folder)
+		take_fd(&fd);
+	return folder;
+}
+
 int memory_file(const void *data, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("waybill", MFD_CLOEXEC);

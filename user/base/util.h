@@ -85,3 +85,4 @@ bool ends_with(const char *text, const char *suffix);
 const char *base_name(const char *path);
 
 uint64_t monotonic_ns(void);
+uint64_t realtime_ns(void);

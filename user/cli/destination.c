@@ -6,10 +6,10 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
+
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define STAGING_NAME ".waybill-XXXXXX"
-
-DEFINE_AUTO(DIR *, closedir)
 
 static struct error *cannot_write(const char *path)
 {

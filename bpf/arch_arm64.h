@@ -1,0 +1,53 @@
+/* arm64. Registers are the words of struct user_pt_regs. */
+#pragma once
+
+#include "common.h"
+
+enum {
+	REGISTER_GO_G = 28,
+	REGISTER_SP = 31,
+	REGISTER_IP = 32,
+	REGISTER_PSTATE = 33,
+	REGISTER_COUNT = 34,
+};
+
+#define PSTATE_LEVEL 0xf
+#define PSTATE_32_BIT 0x10
+#define NR_FINIT_MODULE 273
+
+/* Nothing lives below sp, but a rule may point there for an instruction or two. */
+#define STACK_RED_ZONE 128
+
+/*
+ * A signal frame, by the stack_t in its ucontext: the address that it has modulo the step, and how
+ * far on the interrupted sp is.
+ */
+#define SIGNAL_FRAME_STEP 16
+#define SIGNAL_FRAME_PHASE 0
+#define SIGNAL_FRAME_SP 416
+#define SIGNAL_FRAME_SP_32 76
+
+static __always_inline bool registers_are_user(const __u64 *registers)
+{
+	return !(registers[REGISTER_PSTATE] & PSTATE_LEVEL);
+}
+
+static __always_inline bool registers_are_32_bit(const __u64 *registers)
+{
+	return registers[REGISTER_PSTATE] & PSTATE_32_BIT;
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+}
+
+/* The descriptor of the finit_module call that the task is in, or -1. */
+static __always_inline int finit_module_fd(struct task_struct *task)
+{
+	struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+
+	if (BPF_CORE_READ(registers, syscallno) != NR_FINIT_MODULE)
+		return -1;
+	return (int)BPF_CORE_READ(registers, orig_x0);
+}

@@ -1,0 +1,57 @@
+/* x86-64. Registers are the words of struct pt_regs, whose order ptrace has made permanent. */
+#pragma once
+
+#include "common.h"
+
+enum {
+	REGISTER_GO_G = 1, /* r14 */
+	REGISTER_BX = 5,
+	REGISTER_DI = 14,
+	REGISTER_SYSCALL = 15,
+	REGISTER_IP = 16,
+	REGISTER_CS = 17,
+	REGISTER_SP = 19,
+	REGISTER_COUNT = 21,
+};
+
+#define USER32_CS 0x23
+#define NR_FINIT_MODULE 313
+#define NR_FINIT_MODULE_32 350
+
+/* In an epilogue, the rule for a register that was just popped still points below sp. */
+#define STACK_RED_ZONE 128
+
+/*
+ * A signal frame, by the stack_t in its ucontext: the address that it has modulo the step, and how
+ * far on the interrupted sp is. The FPU state above the frame is aligned to 64 bytes.
+ */
+#define SIGNAL_FRAME_STEP 64
+#define SIGNAL_FRAME_PHASE 16
+#define SIGNAL_FRAME_SP 144
+#define SIGNAL_FRAME_SP_32 40
+
+static __always_inline bool registers_are_user(const __u64 *registers)
+{
+	return registers[REGISTER_CS] & 3;
+}
+
+static __always_inline bool registers_are_32_bit(const __u64 *registers)
+{
+	return (__u16)registers[REGISTER_CS] == USER32_CS;
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.fsbase);
+}
+
+/* The descriptor of the finit_module call that the task is in, or -1. */
+static __always_inline int finit_module_fd(struct task_struct *task)
+{
+	const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
+	__u64 number = read_word(registers + REGISTER_SYSCALL);
+
+	if ((__u16)read_word(registers + REGISTER_CS) == USER32_CS)
+		return number == NR_FINIT_MODULE_32 ? (int)read_word(registers + REGISTER_BX) : -1;
+	return number == NR_FINIT_MODULE ? (int)read_word(registers + REGISTER_DI) : -1;
+}

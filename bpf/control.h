@@ -1,0 +1,89 @@
+/* What user/probe sets for the BPF programs, and what it reads back from them. */
+#pragma once
+
+#include "events.h"
+
+enum watch_kind {
+	WATCH_MACHINE,
+	WATCH_TASKS, /* those marked in task_marks */
+	WATCH_CGROUP,
+};
+
+/* Fixed at load, so that the verifier drops what is not used. */
+struct settings {
+	__u64 cgroup;        /* the id of the one watched */
+	__u32 watch;         /* enum watch_kind */
+	__u32 pid_namespace; /* its inode number; 0 for the machine's own */
+	__u32 own_pid;
+	__u32 cpu_count; /* possible CPUs */
+	__u32 page_shift;
+	__u32 kernel_depth;    /* the most that the kernel will give */
+	__u32 inherited_marks; /* enum task_mark */
+	__u32 want_arguments;
+	__u32 sample_ring_size;
+	__u32 event_ring_size;
+};
+
+struct state {
+	__u64 first_loss; /* when a lifecycle event was dropped; cleared by whoever rescans */
+	__u64 lost_events;
+	__u32 awaited_pid; /* is marked as sampled when it execs */
+	__u32 waits_on;
+};
+
+/* Two bits for each thread id. */
+enum task_mark {
+	MARK_WATCHED = 1, /* its life and mappings are recorded */
+	MARK_SAMPLED = 2,
+};
+
+#define MARKS_PER_WORD 32
+#define TID_LIMIT (4 * 1024 * 1024)
+
+/* One for each CPU, on a cache line of its own. */
+struct cpu_state {
+	__u64 runs, out_of_scope, outside, lost_samples, lost_waits, throttles;
+	__u64 is_excluded; /* by -C */
+	__u64 unused;
+};
+
+/*
+ * Programs of different kinds can interrupt each other, so each kind has its own scratch space on
+ * each CPU. The last ones are run by one of our threads at a time, and have one in all.
+ */
+enum scratch_user {
+	SCRATCH_FORK,
+	SCRATCH_EXEC,
+	SCRATCH_MOVE,
+	SCRATCH_MODULE,
+	SCRATCH_OPEN,
+	SCRATCH_PER_CPU,
+	SCRATCH_SCAN = SCRATCH_PER_CPU,
+	SCRATCH_DESCRIBE,
+	SCRATCH_SYMBOLS,
+	SCRATCH_USERS,
+};
+
+enum sample_scratch_user {
+	SAMPLE_SCRATCH_TIMER,
+	SAMPLE_SCRATCH_SWITCH,
+	SAMPLE_SCRATCH_SCAN, /* one in all */
+};
+
+/*
+ * A loop's state lives here rather than on the stack, where the verifier would follow each of its
+ * values through each turn.
+ */
+struct scratch {
+	__u64 at, mount, root, root_mount;
+	__u32 used, limit;
+	__u32 is_whole, unused;
+	union {
+		struct file_event file;
+		struct text_event text;
+		struct module_event module;
+		struct symbols_event symbols;
+		struct code_event code;
+		char bytes[TEXT_MAX + 1024];
+	};
+};

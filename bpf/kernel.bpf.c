@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* The kernel's own functions, and the BPF programs and trampolines that are already loaded. */
+#include "path.h"
+
+#define CODE_MAX (1 << 20)
+#define STB_GLOBAL 1
+#define STB_WEAK 2
+
+/* Writes a kernel_symbol and its name for each function of the core kernel. */
+SEC("iter/ksym")
+int list_symbols(struct bpf_iter__ksym *context)
+{
+	struct scratch *scratch = get_scratch(SCRATCH_SYMBOLS);
+	struct kallsym_iter *symbol = context->ksym;
+
+	if (!scratch || !symbol || symbol->module_name[0])
+		return 0;
+
+	struct kernel_symbol *entry = (void *)scratch->bytes;
+	char type = symbol->type;
+
+	if (type != 't' && type != 'T' && type != 'w' && type != 'W')
+		return 0;
+
+	long size = bpf_probe_read_kernel_str(entry + 1, SYMBOL_NAME_MAX, symbol->name);
+	int binding = type == 't' ? 0 : type == 'T' ? STB_GLOBAL : STB_WEAK;
+
+	*entry = (struct kernel_symbol){ .address = symbol->value, .info = binding << 4 };
+	bpf_seq_write(context->meta->seq, entry, sizeof(*entry) + BOUNDED(size, SYMBOL_NAME_MAX));
+	return 0;
+}
+
+/* The list's head lies among its entries and is none: it has no name like theirs. */
+static long send_next_code(UNUSED __u32 index, struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	struct bpf_ksym *symbol =
+		(void *)scratch->at - bpf_core_field_offset(struct bpf_ksym, lnode);
+	struct code_event *event = &scratch->code;
+	const char *name = event->name;
+
+	event->event = event_now(EVENT_CODE_LOAD, EVENT_FROM_SCAN);
+	event->text.start = BPF_CORE_READ(symbol, start);
+	event->text.size = BPF_CORE_READ(symbol, end) - event->text.start;
+
+	long size = bpf_probe_read_kernel_str(event->name, sizeof(event->name), symbol->name);
+
+	if (size > 4 && name[0] == 'b' && name[1] == 'p' && name[2] == 'f' && name[3] == '_')
+		send_scratch(scratch, sizeof(*event) - sizeof(event->name) + size, false);
+	scratch->at = (__u64)BPF_CORE_READ(symbol, lnode.next);
+	return !scratch->at || scratch->at == scratch->root ? LOOP_STOP : LOOP_ON;
+}
+
+/*
+ * Run by the recorder on the descriptor of any of its programs, from which it goes once around the
+ * kernel's list. kallsyms shows the same list without sizes.
+ */
+SEC("raw_tp")
+int scan_code(struct bpf_raw_tracepoint_args *context)
+{
+	struct scratch *scratch = get_scratch(SCRATCH_SCAN);
+	struct file *file = file_of_fd(bpf_get_current_task_btf(), context->args[0]);
+	struct bpf_prog *program = BPF_CORE_READ(file, private_data);
+
+	if (!scratch || !program)
+		return 0;
+	scratch->at = scratch->root = (__u64)&BPF_CORE_READ(program, aux)->ksym.lnode;
+	bpf_loop(CODE_MAX, send_next_code, &scratch, 0);
+	return 0;
+}

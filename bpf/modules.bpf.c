@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * Kernel modules: name, build-id, addresses and symbols from struct module, and the file from the
+ * loading task. It is all taken at once, because a module can be gone again in a millisecond.
+ */
+#include "arch.h"
+#include "path.h"
+#include "task.h"
+
+#define SECTIONS_MAX 65536
+#define NOTES_TRIED 16
+#define DESCRIPTORS_TRIED 32
+#define NOTE_TYPE_BUILD_ID 3
+#define NOTE_OWNER_GNU 0x00554e47
+
+struct module_walk {
+	struct scratch *scratch;
+	struct module *module;
+	struct text_range text, init_text;
+};
+
+struct note_header {
+	__u32 owner_size, size, type, owner;
+};
+
+static __always_inline struct text_range memory_range(struct module *module, __u32 type)
+{
+	struct module_memory *memory =
+		(void *)module->mem + type * bpf_core_type_size(struct module_memory);
+
+	return (struct text_range){ (__u64)BPF_CORE_READ(memory, base),
+				    BPF_CORE_READ(memory, size) };
+}
+
+static __always_inline struct text_range layout_range(struct module_layout *layout)
+{
+	return (struct text_range){ (__u64)BPF_CORE_READ(layout, base),
+				    BPF_CORE_READ(layout, text_size) };
+}
+
+static __always_inline void find_text(struct module_walk *walk)
+{
+	struct module *module = walk->module;
+
+	if (bpf_core_field_exists(module->core_layout)) {
+		walk->text = layout_range(&module->core_layout);
+		walk->init_text = layout_range(&module->init_layout);
+		return;
+	}
+	walk->text = memory_range(module, bpf_core_enum_value(enum mod_mem_type, MOD_TEXT));
+	walk->init_text =
+		memory_range(module, bpf_core_enum_value(enum mod_mem_type, MOD_INIT_TEXT));
+}
+
+static __always_inline struct bin_attribute *group_attribute(struct attribute_group *group,
+							     __u32 index)
+{
+	return (void *)read_word(BPF_CORE_READ(group, bin_attrs) + index);
+}
+
+static __always_inline struct bin_attribute *note_attribute(struct module *module, __u32 index)
+{
+	struct module_notes_attrs *notes = BPF_CORE_READ(module, notes_attrs);
+
+	if (!bpf_core_field_exists(notes->notes))
+		return group_attribute(&notes->grp, index);
+	if (index >= BPF_CORE_READ(notes, notes))
+		return NULL;
+	return (void *)notes->attrs + index * bpf_core_type_size(struct bin_attribute);
+}
+
+/* mod->build_id needs CONFIG_STACKTRACE_BUILD_ID; the notes that sysfs shows are always there. */
+static long take_build_id(__u32 index, struct module_walk *walk)
+{
+	struct bin_attribute *attribute = note_attribute(walk->module, index);
+	struct module_event *event = &walk->scratch->module;
+	struct note_header header;
+
+	if (!attribute)
+		return LOOP_STOP;
+
+	void *note = BPF_CORE_READ(attribute, private);
+	__u64 size = BOUNDED(BPF_CORE_READ(attribute, size), sizeof(event->note));
+
+	bpf_probe_read_kernel(&header, sizeof(header), note);
+	if (header.type != NOTE_TYPE_BUILD_ID || header.owner != NOTE_OWNER_GNU)
+		return LOOP_ON;
+	bpf_probe_read_kernel(event->note, size, note);
+	event->note_size = size;
+	return LOOP_STOP;
+}
+
+static __always_inline void begin_symbols(struct module_walk *walk)
+{
+	walk->scratch->symbols =
+		(struct symbols_event){ event_now(EVENT_MODULE_SYMBOLS, 0), (__u64)walk->module };
+	walk->scratch->used = sizeof(struct symbols_event);
+}
+
+/* After a lost batch nothing more is sent, so the module is never half known. */
+static __always_inline long add_symbol(struct module_walk *walk, struct kernel_symbol symbol,
+				       const char *name)
+{
+	struct scratch *scratch = walk->scratch;
+
+	if (symbol.address - walk->text.start >= walk->text.size &&
+	    symbol.address - walk->init_text.start >= walk->init_text.size)
+		return LOOP_ON;
+	if (scratch->used > TEXT_MAX) {
+		if (!send_scratch(scratch, scratch->used, true))
+			return finish_walk(scratch, false);
+		begin_symbols(walk);
+	}
+
+	struct kernel_symbol *entry = (void *)scratch->bytes + BOUNDED(scratch->used, TEXT_MAX);
+	long size = bpf_probe_read_kernel_str(entry + 1, SYMBOL_NAME_MAX, name);
+
+	*entry = symbol;
+	if (size > 0)
+		scratch->used += sizeof(*entry) + size;
+	return LOOP_ON;
+}
+
+static long add_section(__u32 index, struct module_walk *walk)
+{
+	struct bin_attribute *attribute =
+		group_attribute(&BPF_CORE_READ(walk->module, sect_attrs)->grp, index);
+	struct module_sect_attr *section = (void *)attribute;
+	struct kernel_symbol symbol = { .info = STT_SECTION };
+
+	if (!attribute)
+		return LOOP_STOP;
+	symbol.address = bpf_core_field_exists(section->address)
+				 ? BPF_CORE_READ(section, address)
+				 : (__u64)BPF_CORE_READ(attribute, private);
+	return add_symbol(walk, symbol, BPF_CORE_READ(attribute, attr.name));
+}
+
+/* The table and its strings are in scratch->at and scratch->root. */
+static long add_function(__u32 index, struct module_walk *walk)
+{
+	struct elf64_symbol symbol;
+
+	if (bpf_probe_read_kernel(&symbol, sizeof(symbol),
+				  (struct elf64_symbol *)walk->scratch->at + index))
+		return LOOP_STOP;
+	if ((symbol.info & 0xf) == STT_SECTION)
+		return LOOP_ON;
+	return add_symbol(walk, (struct kernel_symbol){ symbol.value, symbol.size, symbol.info },
+			  (const char *)walk->scratch->root + symbol.name);
+}
+
+static __always_inline void send_symbols(struct module_walk *walk)
+{
+	struct mod_kallsyms *table = BPF_CORE_READ(walk->module, kallsyms);
+	struct scratch *scratch = walk->scratch;
+
+	begin_symbols(walk);
+	scratch->is_whole = true;
+	scratch->at = (__u64)BPF_CORE_READ(table, symtab);
+	scratch->root = (__u64)BPF_CORE_READ(table, strtab);
+	bpf_loop(SECTIONS_MAX, add_section, walk, 0);
+	if (scratch->is_whole)
+		bpf_loop(BPF_CORE_READ(table, num_symtab), add_function, walk, 0);
+	scratch->symbols.event.flags = EVENT_LAST;
+	if (scratch->is_whole)
+		send_scratch(scratch, scratch->used, true);
+}
+
+static __always_inline void send_module(struct scratch *scratch, struct module *module, __u16 flags)
+{
+	struct module_walk walk = { .scratch = scratch, .module = module };
+	struct module_event *event = &scratch->module;
+
+	find_text(&walk);
+	event->event = event_now(EVENT_MODULE_LOAD, flags);
+	event->id = (__u64)module;
+	event->loader_tid = task_tid(bpf_get_current_task_btf());
+	event->note_size = 0;
+	event->text = walk.text;
+	event->init_text = walk.init_text;
+	bpf_probe_read_kernel_str(event->name, sizeof(event->name), module->name);
+	bpf_loop(NOTES_TRIED, take_build_id, &walk, 0);
+	if (send_scratch(scratch, sizeof(*event), false))
+		send_symbols(&walk);
+}
+
+/* NAME.ko, or NAME.ko with the ending of a compressor. */
+static __always_inline bool is_named_like_module(struct scratch *scratch, struct file *file)
+{
+	const int longest = sizeof(".ko.zst");
+	long size = bpf_probe_read_kernel_str(scratch->bytes + longest, NAME_SIZE,
+					      BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	const char *end = scratch->bytes + longest + BOUNDED(size, NAME_SIZE);
+
+	for (int back = sizeof(".ko"); back <= longest; back++) {
+		const char *at = end - back;
+
+		if (back < size && at[0] == '.' && at[1] == 'k' && at[2] == 'o' &&
+		    (!at[3] || at[3] == '.'))
+			return true;
+	}
+	return false;
+}
+
+static __always_inline void send_module_file(struct scratch *scratch, struct file *file, int fd,
+					     __u16 flags)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	scratch->file = (struct file_event){
+		.event = event_now(EVENT_MODULE_OPEN, flags),
+		.pid = task_pid(task),
+		.tid = task_tid(task),
+		.fd = fd,
+	};
+	describe_file(scratch, layer_file_of(file), root_of(task));
+	send_scratch(scratch, scratch->used, true);
+}
+
+/* kmod keeps a compressed module open while it loads it from a buffer. */
+static long find_open_module(__u32 fd, struct scratch **context)
+{
+	struct file *file = file_of_fd(bpf_get_current_task_btf(), fd);
+
+	if (file && is_named_like_module(*context, file))
+		(*context)->at = fd;
+	return LOOP_ON;
+}
+
+SEC("tp_btf/module_load")
+int on_module_load(__u64 *arguments)
+{
+	struct scratch *scratch = get_scratch(SCRATCH_MODULE);
+	struct task_struct *task = bpf_get_current_task_btf();
+	int fd = finit_module_fd(task);
+
+	if (!scratch)
+		return 0;
+	scratch->at = fd;
+	if (fd < 0)
+		bpf_loop(DESCRIPTORS_TRIED, find_open_module, &scratch, 0);
+
+	struct file *file = file_of_fd(task, scratch->at);
+
+	if (file)
+		send_module_file(scratch, file, (int)scratch->at, fd < 0 ? EVENT_CANDIDATE : 0);
+	send_module(scratch, (void *)arguments[0], 0);
+	return 0;
+}
+
+SEC("tp_btf/module_free")
+int on_module_free(__u64 *arguments)
+{
+	struct module_event event = { .event = event_now(EVENT_MODULE_FREE, 0),
+				      .id = arguments[0] };
+
+	send_event(&event.event, sizeof(event), false);
+	return 0;
+}
+
+/* Where fentry is allowed, this also shows the file of a loader that closes it first. */
+SEC("fentry/security_file_open")
+int on_file_open(__u64 *arguments)
+{
+	struct scratch *scratch = get_scratch(SCRATCH_OPEN);
+	struct file *file = (void *)arguments[0];
+
+	if (scratch && is_named_like_module(scratch, file) &&
+	    task_pid(bpf_get_current_task_btf()) != settings.own_pid)
+		send_module_file(scratch, file, -1, EVENT_CANDIDATE);
+	return 0;
+}
+
+/* Run by the recorder on its descriptor of /sys/module/NAME, for a module already loaded. */
+SEC("raw_tp")
+int scan_module(struct bpf_raw_tracepoint_args *context)
+{
+	struct scratch *scratch = get_scratch(SCRATCH_SCAN);
+	struct file *folder = file_of_fd(bpf_get_current_task_btf(), context->args[0]);
+	struct kernfs_node *node = BPF_CORE_READ(folder, f_inode, i_private);
+	struct module_kobject *object = BPF_CORE_READ(node, priv);
+	struct module *module = BPF_CORE_READ(object, mod);
+
+	/* What is built in has a folder too, and no struct module. */
+	if (scratch && module)
+		send_module(scratch, module, EVENT_FROM_SCAN);
+	return 0;
+}

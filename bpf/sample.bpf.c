@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* Takes a sample each time a perf event overflows. Each run ends in the ring or in a counter. */
+#include "stack.h"
+
+#define THROTTLED (~0ULL) /* MAX_INTERRUPTS */
+
+static __always_inline bool take_sample(void *context, struct perf_event *event,
+					struct task_struct *task, __u32 tid)
+{
+	struct bpf_perf_event_data_kern *overflow = context;
+	struct sample_buffer *buffer = get_sample_buffer(SAMPLE_SCRATCH_TIMER);
+	struct perf_event *parent = BPF_CORE_READ(event, parent);
+	struct stack_copy copy = { buffer, task };
+	void *ring = own_ring();
+
+	if (!buffer || !ring)
+		return false;
+
+	struct sample_event *sample = &buffer->sample;
+
+	begin_sample(sample, EVENT_SAMPLE, task, tid);
+	sample->weight = BPF_CORE_READ(overflow, data, period);
+	sample->source = parent ? BPF_CORE_READ(parent, id) : BPF_CORE_READ(event, id);
+	bpf_probe_read_kernel(sample->registers, REGISTER_COUNT * sizeof(__u64),
+			      BPF_CORE_READ(overflow, regs));
+	if (!registers_are_user(sample->registers))
+		take_saved_registers(task, sample);
+	if (take_user_context(task, sample)) {
+		take_user_stack(&copy, copy_own_piece, false);
+		shed_stack_if_short(ring, sample);
+	}
+	if (sample->event.flags & EVENT_IN_KERNEL) {
+		void *frames = kernel_stack_place(buffer, USER_STACK_MAX);
+
+		note_kernel_stack(sample, bpf_get_stack(context, frames, KERNEL_STACK_SIZE, 0));
+	}
+	return send_sample(ring, sample, USER_STACK_MAX);
+}
+
+SEC("perf_event")
+int on_overflow(void *context)
+{
+	struct cpu_state *cpu = array_item(&cpu_states, bpf_get_smp_processor_id());
+	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 tid = task_tid(task);
+
+	if (!cpu)
+		return 0;
+	cpu->runs++;
+	if (BPF_CORE_READ(event, hw.interrupts) == THROTTLED)
+		cpu->throttles++;
+	/* An event on a task fires for no other, so it needs no marks. */
+	if (settings.pid_namespace && !tid)
+		cpu->outside++;
+	else if (settings.watch == WATCH_CGROUP && !task_in_cgroup(task))
+		cpu->out_of_scope++;
+	else if (!take_sample(context, event, task, tid))
+		cpu->lost_samples++;
+	return 0;
+}

@@ -1,0 +1,84 @@
+/* Who a task is, as the recorder sees it, and whether it is in the recording's scope. */
+#pragma once
+
+#include "common.h"
+
+/* In lookup.bpf.c. They take addresses as numbers, so that the verifier checks each just once. */
+__u32 pid_number(__u64 pid);
+__u64 cgroup_id(__u64 cgroup);
+int cgroup_is_watched(__u64 cgroup);
+__u64 find_vma(__u64 mm, __u64 address);
+
+/* 0 for a task outside the recorder's PID namespace, and for the idle task. */
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return task->pid;
+	return pid_number((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline __u32 task_pid(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return task->tgid;
+	return pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+static __always_inline __u32 get_marks(__u32 tid)
+{
+	__u64 *word = array_item(&task_marks, tid / MARKS_PER_WORD);
+
+	return word ? *word >> (tid % MARKS_PER_WORD * 2) & 3 : 0;
+}
+
+static __always_inline void set_marks(__u32 tid, __u64 marks)
+{
+	__u64 *word = array_item(&task_marks, tid / MARKS_PER_WORD);
+	__u32 shift = tid % MARKS_PER_WORD * 2;
+
+	if (!word || (*word >> shift & 3) == marks)
+		return;
+	__sync_fetch_and_or(word, marks << shift);
+	__sync_fetch_and_and(word, ~((~marks & 3) << shift));
+}
+
+static __always_inline bool task_in_cgroup(struct task_struct *task)
+{
+	return cgroup_is_watched((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+}
+
+/* A task that has left the cgroup stays watched, so that its exit is seen. */
+static __always_inline __u32 task_marks_of(struct task_struct *task, __u32 tid)
+{
+	if (settings.pid_namespace && !tid)
+		return 0;
+	if (settings.watch == WATCH_MACHINE ||
+	    (settings.watch == WATCH_CGROUP && task_in_cgroup(task)))
+		return MARK_WATCHED | MARK_SAMPLED;
+	return get_marks(tid);
+}
+
+/* Its v2 cgroup, or, where only v1 is in use, its cpu controller's. */
+static __always_inline struct cgroup *task_cgroup(struct task_struct *task)
+{
+	struct css_set *set = BPF_CORE_READ(task, cgroups);
+	struct cgroup *unified = BPF_CORE_READ(set, dfl_cgrp);
+
+	if (BPF_CORE_READ(unified, level) ||
+	    !bpf_core_enum_value_exists(enum cgroup_subsys_id, cpu_cgrp_id))
+		return unified;
+
+	struct cgroup_subsys_state *cpu = (void *)read_word(
+		set->subsys + bpf_core_enum_value(enum cgroup_subsys_id, cpu_cgrp_id));
+
+	return BPF_CORE_READ(cpu, cgroup);
+}
+
+static __always_inline void identify_task(struct task_struct *task, __u32 tid, struct task_id *id)
+{
+	id->tid = tid;
+	id->pid = task_pid(task);
+	id->start_time = BPF_CORE_READ(task, group_leader, start_time);
+	id->cgroup = cgroup_id((__u64)task_cgroup(task));
+	bpf_probe_read_kernel(id->name, sizeof(id->name), task->comm);
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/* The lives of processes and threads, and the marks that follow them through fork and exec. */
+#include "path.h"
+#include "task.h"
+
+static long step_to_root_cgroup(UNUSED __u32 index, struct scratch **context)
+{
+	struct scratch *scratch = *context;
+	struct cgroup *cgroup = (void *)scratch->at;
+
+	if (!BPF_CORE_READ(cgroup, level))
+		return finish_walk(scratch, true);
+	scratch->at = (__u64)BPF_CORE_READ(cgroup, self.parent, cgroup);
+	return append_name(scratch, BPF_CORE_READ(cgroup, kn, name)) ? LOOP_ON : LOOP_STOP;
+}
+
+static __always_inline void send_cgroup(struct scratch *scratch, struct task_struct *task)
+{
+	scratch->at = (__u64)task_cgroup(task);
+	scratch->text = (struct text_event){ event_now(EVENT_CGROUP, 0), cgroup_id(scratch->at) };
+	scratch->used = sizeof(scratch->text);
+	walk(scratch, step_to_root_cgroup);
+	if (scratch->is_whole)
+		send_scratch(scratch, scratch->used, false);
+}
+
+static __always_inline void send_program(struct scratch *scratch, struct task_struct *task)
+{
+	struct file *file = BPF_CORE_READ(task, mm, exe_file);
+
+	if (!file)
+		return;
+	scratch->file =
+		(struct file_event){ .event = event_now(EVENT_PROGRAM, 0), .pid = task_pid(task) };
+	describe_file(scratch, layer_file_of(file), root_of(task));
+	send_scratch(scratch, scratch->used, false);
+}
+
+static __always_inline void send_arguments(struct scratch *scratch, struct task_struct *task)
+{
+	__u64 start = BPF_CORE_READ(task, mm, arg_start);
+	__u64 size = BOUNDED(BPF_CORE_READ(task, mm, arg_end) - start, TEXT_MAX);
+
+	scratch->text = (struct text_event){ event_now(EVENT_ARGUMENTS, 0), task_pid(task) };
+	if (!bpf_probe_read_user(&scratch->text + 1, size, (void *)start))
+		send_scratch(scratch, sizeof(scratch->text) + size, false);
+}
+
+static __always_inline __u32 innermost_pid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct upid *number =
+		(void *)pid->numbers + BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(number, nr);
+}
+
+static __always_inline void describe_task(struct task_struct *task, __u32 tid, enum event_type type,
+					  struct task_event *event)
+{
+	*event = (struct task_event){
+		.event = event_now(type, 0),
+		.parent_pid = task_pid(task->real_parent),
+		.namespace_pid = innermost_pid(task),
+		.cpu_time = task->se.sum_exec_runtime,
+	};
+	identify_task(task, tid, &event->task);
+}
+
+static __always_inline __u32 marks_at_birth(struct task_struct *parent, struct task_struct *child,
+					    __u32 tid)
+{
+	__u32 marks = 0;
+
+	/* A thread id is marked anew at each birth, so an earlier owner's marks do no harm. */
+	if (settings.watch == WATCH_TASKS)
+		marks = get_marks(task_tid(parent)) & settings.inherited_marks;
+	else if (settings.watch == WATCH_CGROUP && task_in_cgroup(child))
+		marks = MARK_WATCHED;
+	if (settings.watch != WATCH_MACHINE && tid)
+		set_marks(tid, marks);
+	return task_marks_of(child, tid);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+	struct scratch *scratch = get_scratch(SCRATCH_FORK);
+	__u32 tid = task_tid(child);
+	struct task_event event;
+
+	if (!scratch || !marks_at_birth(parent, child, tid))
+		return 0;
+	if (task_cgroup(child) != task_cgroup(parent))
+		send_cgroup(scratch, child);
+	describe_task(child, tid, EVENT_TASK_FORK, &event);
+	/* With CLONE_PARENT the real parent is another, but the mappings come from this one. */
+	event.parent_pid = task_pid(parent);
+	send_event(&event.event, sizeof(event), false);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct scratch *scratch = get_scratch(SCRATCH_EXEC);
+	__u32 tid = task_tid(task);
+	struct task_event event;
+
+	if (tid && tid == state.awaited_pid) {
+		set_marks(tid, MARK_WATCHED | MARK_SAMPLED);
+		state.awaited_pid = 0;
+	}
+	if (!scratch || !task_marks_of(task, tid))
+		return 0;
+	describe_task(task, tid, EVENT_TASK_EXEC, &event);
+	send_event(&event.event, sizeof(event), false);
+	send_program(scratch, task);
+	if (settings.want_arguments)
+		send_arguments(scratch, task);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_task_exit(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct signal_struct *signal = task->signal;
+	__u32 tid = task_tid(task);
+	struct task_event event;
+
+	if (!task_marks_of(task, tid))
+		return 0;
+	describe_task(task, tid, EVENT_TASK_EXIT, &event);
+	if (!signal->live.counter)
+		event.event.flags |= EVENT_LAST;
+	event.wait_status =
+		signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code;
+	send_event(&event.event, sizeof(event), false);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_move(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[2];
+	struct scratch *scratch = get_scratch(SCRATCH_MOVE);
+	__u32 tid = task_tid(task);
+	struct task_event event;
+
+	if (!scratch || !task_marks_of(task, tid))
+		return 0;
+	if (settings.watch == WATCH_CGROUP)
+		set_marks(tid, MARK_WATCHED);
+	send_cgroup(scratch, task);
+	describe_task(task, tid, EVENT_TASK_MOVE, &event);
+	send_event(&event.event, sizeof(event), settings.watch == WATCH_CGROUP);
+	return 0;
+}
+
+SEC("iter/task")
+int scan_tasks(struct bpf_iter__task *context)
+{
+	struct scratch *scratch = get_scratch(SCRATCH_SCAN);
+	struct task_struct *task = context->task;
+	struct task_event event;
+
+	if (!task || !scratch || (task->flags & PF_EXITING))
+		return 0;
+
+	struct task_struct *leader = task->group_leader;
+	bool speaks_for_process = task->pid == task->tgid || (leader->flags & PF_EXITING);
+	__u32 tid = task_tid(task);
+
+	if (!task_marks_of(task, tid))
+		return 0;
+	if (settings.watch == WATCH_CGROUP)
+		set_marks(tid, MARK_WATCHED);
+	if (speaks_for_process || task_cgroup(task) != task_cgroup(leader))
+		send_cgroup(scratch, task);
+	describe_task(task, tid, EVENT_TASK_PRESENT, &event);
+	send_event(&event.event, sizeof(event), false);
+	if (speaks_for_process)
+		send_program(scratch, task);
+	pace_iterator(context->meta);
+	return 0;
+}

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0
+/*
+ * Time off the CPU. A stack can be read only as its thread leaves, before anyone knows how long
+ * the wait will be. So each thread may send a few hundred stacks a second right then. Past that, it
+ * keeps the stack in a stash, which is sent only if the wait turns out long, or completes a quantum
+ * of short waits. Short waits are thus sampled in proportion to their time.
+ */
+#include "stack.h"
+
+#define STACK_INTERVAL_NS 2000000ULL
+#define STACK_BURST 100
+#define QUANTUM_NS 1000000ULL
+#define STASH_STACK (20 * 1024)
+
+DEFINE_SAMPLE_BUFFER(stash, STASH_STACK);
+
+enum stack_state {
+	STACK_SENT,
+	STACK_STASHED,
+	STACK_LOST,
+};
+
+struct wait {
+	__u64 since; /* 0 while running; whoever swaps it owns the time up to then */
+	__u64 woke;  /* 0 while blocked */
+	__u64 next_stack;
+	__u64 short_blocked, short_runnable;
+	__u32 cpu;
+	__u32 stack; /* enum stack_state */
+};
+
+#define DEFINE_TASK_STORAGE(name, value_type)            \
+	struct {                                         \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
+		__uint(map_flags, BPF_F_NO_PREALLOC);    \
+		__type(key, int);                        \
+		__type(value, value_type);               \
+	} name SEC(".maps")
+
+DEFINE_TASK_STORAGE(waits, struct wait);
+DEFINE_TASK_STORAGE(stashes, struct stash);
+
+static __always_inline void count_lost_wait(void)
+{
+	struct cpu_state *cpu = array_item(&cpu_states, bpf_get_smp_processor_id());
+
+	if (cpu)
+		__sync_fetch_and_add(&cpu->lost_waits, 1);
+}
+
+static long copy_stash_piece(UNUSED __u32 index, struct stack_copy *copy)
+{
+	return copy_piece(copy, STASH_STACK, false);
+}
+
+static long copy_remote_piece(UNUSED __u32 index, struct stack_copy *copy)
+{
+	return copy_piece(copy, USER_STACK_MAX, true);
+}
+
+static __always_inline bool begin_wait_stack(struct sample_event *sample, struct task_struct *task,
+					     __u32 tid)
+{
+	begin_sample(sample, EVENT_WAIT_STACK, task, tid);
+	take_saved_registers(task, sample);
+	return take_user_context(task, sample);
+}
+
+static __always_inline enum stack_state send_own_stack(void *context, struct task_struct *task,
+						       __u32 tid)
+{
+	struct stack_copy copy = { get_sample_buffer(SAMPLE_SCRATCH_SWITCH), task };
+	struct sample_buffer *buffer = copy.buffer;
+	void *ring = own_ring();
+
+	if (!buffer || !ring)
+		return STACK_LOST;
+	if (begin_wait_stack(&buffer->sample, task, tid)) {
+		take_user_stack(&copy, copy_own_piece, false);
+		shed_stack_if_short(ring, &buffer->sample);
+	}
+	note_kernel_stack(&buffer->sample,
+			  bpf_get_stack(context, kernel_stack_place(buffer, USER_STACK_MAX),
+					KERNEL_STACK_SIZE, 0));
+	return send_sample(ring, &buffer->sample, USER_STACK_MAX) ? STACK_SENT : STACK_LOST;
+}
+
+/* Only the user stack's bytes cannot be had later, so nothing else is taken now. */
+static __always_inline enum stack_state stash_own_stack(struct task_struct *task)
+{
+	struct sample_buffer *buffer =
+		bpf_task_storage_get(&stashes, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct stack_copy copy = { buffer, task };
+	bool is_known;
+
+	if (!buffer)
+		return STACK_LOST;
+
+	const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
+	__u64 sp = read_word(registers + REGISTER_SP), g = read_word(registers + REGISTER_GO_G);
+
+	buffer->sample.stack_size = buffer->sample.range_count = 0;
+	if (has_user_context(task))
+		copy_stack(&copy, sp, stack_top(task, sp, g, false, &is_known), copy_stash_piece);
+	return STACK_STASHED;
+}
+
+/* For a task that is not running, and whose user stack is in the buffer. */
+static __always_inline enum stack_state send_sleepers_stack(struct sample_buffer *buffer,
+							    struct task_struct *task, __u32 limit)
+{
+	void *ring = own_ring();
+
+	if (!ring)
+		return STACK_LOST;
+	shed_stack_if_short(ring, &buffer->sample);
+	note_kernel_stack(
+		&buffer->sample,
+		bpf_get_task_stack(task, kernel_stack_place(buffer, limit), KERNEL_STACK_SIZE, 0));
+	return send_sample(ring, &buffer->sample, limit) ? STACK_SENT : STACK_LOST;
+}
+
+static __always_inline enum stack_state send_stash(struct task_struct *task, __u32 tid)
+{
+	struct sample_buffer *buffer = bpf_task_storage_get(&stashes, task, 0, 0);
+
+	if (!buffer)
+		return STACK_LOST;
+
+	__u32 size = buffer->sample.stack_size, ranges = buffer->sample.range_count;
+
+	begin_wait_stack(&buffer->sample, task, tid);
+	buffer->sample.stack_size = size;
+	buffer->sample.range_count = ranges;
+	return send_sleepers_stack(buffer, task, STASH_STACK);
+}
+
+/* A short time joins those before it, and their sum is given once it makes a quantum. */
+static __always_inline __u64 pool_if_short(__u64 time, __u64 *pool)
+{
+	if (time >= QUANTUM_NS)
+		return time;
+	*pool += time;
+	if (*pool < QUANTUM_NS)
+		return 0;
+	time = *pool;
+	*pool = 0;
+	return time;
+}
+
+static __always_inline void send_wait_time(struct task_struct *task, struct wait *wait, __u64 since,
+					   __u64 now)
+{
+	__u64 woke = !wait->woke || wait->woke > now ? now
+		     : wait->woke < since            ? since
+						     : wait->woke;
+	struct wait_event event = { .cpu = wait->cpu,
+				    .blocked = woke - since,
+				    .runnable = now - woke };
+
+	if (wait->stack != STACK_SENT) {
+		event.blocked = pool_if_short(event.blocked, &wait->short_blocked);
+		event.runnable = pool_if_short(event.runnable, &wait->short_runnable);
+	}
+	if (now <= since || (!event.blocked && !event.runnable))
+		return;
+	event.tid = task_tid(task);
+	if (wait->stack == STACK_STASHED)
+		wait->stack = send_stash(task, event.tid);
+	event.event = event_now(EVENT_WAIT_TIME, 0);
+
+	void *ring = own_ring();
+
+	if (wait->stack != STACK_SENT || !ring || !send_to_ring(ring, &event.event, sizeof(event)))
+		count_lost_wait();
+}
+
+static __always_inline bool may_send_stack(struct wait *wait, __u64 now)
+{
+	if (wait->next_stack > now + STACK_BURST * STACK_INTERVAL_NS)
+		return false;
+	wait->next_stack = (wait->next_stack > now ? wait->next_stack : now) + STACK_INTERVAL_NS;
+	return true;
+}
+
+static __always_inline struct wait *create_wait(struct task_struct *task, __u32 tid)
+{
+	if (!tid || !(task_marks_of(task, tid) & MARK_SAMPLED))
+		return NULL;
+
+	struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!wait)
+		count_lost_wait();
+	return wait;
+}
+
+static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_runnable)
+{
+	struct cpu_state *cpu = array_item(&cpu_states, bpf_get_smp_processor_id());
+	__u32 tid = task_tid(task);
+	struct wait *wait = cpu && !cpu->is_excluded ? create_wait(task, tid) : NULL;
+
+	if (!wait)
+		return;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	wait->stack = may_send_stack(wait, now) ? send_own_stack(context, task, tid)
+						: stash_own_stack(task);
+	wait->cpu = bpf_get_smp_processor_id();
+	wait->woke = is_runnable ? now : 0;
+	wait->since = now;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *leaving = (void *)arguments[1], *coming = (void *)arguments[2];
+	bool is_preempted = arguments[0];
+	unsigned int leaving_state = arguments[3];
+
+	if (!state.waits_on)
+		return 0;
+	if (!(leaving_state & TASK_DEAD))
+		leave_cpu(arguments, leaving, is_preempted || !leaving_state);
+
+	struct wait *wait = bpf_task_storage_get(&waits, coming, 0, 0);
+	__u64 since = wait ? __sync_lock_test_and_set(&wait->since, 0) : 0;
+
+	if (wait && since)
+		send_wait_time(coming, wait, since, bpf_ktime_get_ns());
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments)
+{
+	struct wait *wait = bpf_task_storage_get(&waits, (void *)arguments[0], 0, 0);
+
+	if (wait && !wait->woke)
+		wait->woke = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* Opens a wait for each thread that was already off the CPU when sampling began. */
+SEC("iter.s/task")
+int open_waits(struct bpf_iter__task *context)
+{
+	struct sample_buffer *buffer = get_sample_buffer(SAMPLE_SCRATCH_SCAN);
+	struct task_struct *task = context->task;
+	struct stack_copy copy = { buffer, task };
+
+	if (!task || !buffer || task->on_cpu || (task->flags & PF_EXITING))
+		return 0;
+
+	__u32 tid = task_tid(task);
+	struct wait *wait = create_wait(task, tid);
+
+	if (!wait || wait->next_stack)
+		return 0;
+	if (begin_wait_stack(&buffer->sample, task, tid))
+		take_user_stack(&copy, copy_remote_piece, true);
+	/* If it has run meanwhile, the copy is torn, and on_switch has taken over. */
+	if (task->on_cpu || wait->next_stack)
+		return 0;
+	wait->stack = send_sleepers_stack(buffer, task, USER_STACK_MAX);
+	wait->woke = task->__state ? 0 : buffer->sample.event.time;
+	wait->since = buffer->sample.event.time;
+	pace_iterator(context->meta);
+	return 0;
+}
+
+/* Accounts for the waits that are still open, up to now. */
+SEC("iter/task")
+int flush_waits(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct wait *wait = task ? bpf_task_storage_get(&waits, task, 0, 0) : NULL;
+
+	if (!task || !wait || task->on_cpu)
+		return 0;
+
+	__u64 since = wait->since, now = bpf_ktime_get_ns();
+
+	if (!since || __sync_val_compare_and_swap(&wait->since, since, now) != since)
+		return 0;
+	send_wait_time(task, wait, since, now);
+	pace_iterator(context->meta);
+	return 0;
+}

@@ -1,0 +1,194 @@
+/*
+ * What the kernel side tells the collector. The BPF programs write these structures into their
+ * rings; user/probe adds the events of source.h, which carry descriptors.
+ *
+ * PIDs are those of the recorder's namespace. Times are CLOCK_MONOTONIC.
+ */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+enum event_type {
+	EVENT_SAMPLE,         /* sample_event */
+	EVENT_WAIT_STACK,     /* sample_event: where a thread left the CPU */
+	EVENT_WAIT_TIME,      /* wait_event: time to be given to the thread's last such stack */
+	EVENT_TASK_FORK,      /* task_event */
+	EVENT_TASK_EXEC,      /* task_event: the new program is mapped */
+	EVENT_TASK_EXIT,      /* task_event */
+	EVENT_TASK_MOVE,      /* task_event: to another cgroup */
+	EVENT_TASK_PRESENT,   /* task_event: found by a scan */
+	EVENT_PROGRAM,        /* file_event */
+	EVENT_ARGUMENTS,      /* text_event; the id is a PID */
+	EVENT_CGROUP,         /* text_event with a walked path; the id is task_id.cgroup */
+	EVENT_VMA,            /* file_event; the probe passes it on as EVENT_MAP */
+	EVENT_MODULE_OPEN,    /* file_event; the probe passes it on as EVENT_MODULE_FILE */
+	EVENT_MODULE_LOAD,    /* module_event */
+	EVENT_MODULE_SYMBOLS, /* symbols_event */
+	EVENT_MODULE_FREE,    /* module_event */
+	EVENT_CODE_LOAD,      /* code_event */
+	EVENT_CODE_FREE,      /* code_event */
+
+	EVENT_MAP,         /* map_event */
+	EVENT_MODULE_FILE, /* map_event */
+	EVENT_NEW_IMAGE,   /* notice_event: an exec has thrown the old mappings away */
+	EVENT_GAP,         /* notice_event: events were lost from this time on */
+	EVENT_SCAN_BEGIN,  /* notice_event: of one process, or of everything with PID 0 */
+	EVENT_SCAN_END,    /* notice_event */
+	EVENT_TYPE_COUNT,
+};
+
+enum event_flags {
+	/* Of samples. */
+	EVENT_IN_KERNEL = 1 << 0,
+	EVENT_HAS_USER = 1 << 1, /* the user registers mean something */
+	EVENT_32_BIT = 1 << 2,
+	EVENT_RING_SHORT = 1 << 3, /* the user stack was left behind */
+	EVENT_KERNEL_CUT = 1 << 4,
+	/* Of tasks. */
+	EVENT_LAST = 1 << 5, /* thread of its process, or batch of a module's symbols */
+	/* Of modules, code and mappings. */
+	EVENT_FROM_SCAN = 1 << 6, /* it was loaded at some earlier time */
+	EVENT_CANDIDATE = 1 << 7, /* the module may have come from this file */
+	EVENT_VDSO = 1 << 8,
+};
+
+struct event {
+	__u64 time;
+	__u32 size; /* of the whole event */
+	__u16 type;
+	__u16 flags;
+};
+
+#define TASK_NAME_SIZE 16
+
+struct task_id {
+	__u32 pid, tid;
+	__u64 start_time; /* of the process: tells two owners of one PID apart */
+	__u64 cgroup;
+	char name[TASK_NAME_SIZE];
+};
+
+#define USER_REGISTER_WORDS 34
+#define USER_STACK_MAX (256 * 1024)
+#define USER_STACK_RANGES 8
+#define KERNEL_STACK_MAX 512
+
+struct stack_range {
+	__u64 address, size;
+};
+
+/* The mapping that holds the user instruction pointer, against which the timeline is checked. */
+struct leaf_mapping {
+	__u64 start, end; /* both 0 when it could not be read */
+	__u64 offset;
+	__u64 inode; /* 0 for anonymous memory */
+};
+
+/* After it come the bytes of each range, then the kernel's frames, leaf first. */
+struct sample_event {
+	struct event event;
+	struct task_id task;
+	__u64 weight;
+	__u64 source; /* from BPF, the perf event's id; after the probe, SAMPLE_SOURCE() */
+	__u32 cpu;
+	__u32 stack_size; /* of all ranges; a multiple of 8 */
+	__u32 range_count;
+	__u32 kernel_depth;
+	struct leaf_mapping leaf;
+	struct stack_range ranges[USER_STACK_RANGES];
+	__u64 registers[USER_REGISTER_WORDS];
+};
+
+/* A thread can have one event twice, if it was born while they were being opened. */
+#define SAMPLE_SOURCE(event, opening) ((__u64)(opening) << 16 | (event))
+#define SAMPLE_SOURCE_EVENT(source) ((__u16)(source))
+#define SAMPLE_SOURCE_OPENING(source) ((__u32)((source) >> 16))
+
+struct wait_event {
+	struct event event;
+	__u32 tid, cpu;
+	__u64 blocked, runnable;
+};
+
+struct task_event {
+	struct event event;
+	struct task_id task;
+	__u32 parent_pid;
+	__u32 namespace_pid;
+	__u32 wait_status;
+	__u64 cpu_time; /* of this thread, since it began */
+};
+
+/* A walked path is its names from the last to the first, each with a NUL after it. */
+#define WALKED_PATH_MAX 4096
+
+enum file_flags {
+	FILE_UNLINKED = 1 << 0,
+	FILE_NO_SEEN_PATH = 1 << 1,
+	FILE_NO_REAL_PATH = 1 << 2,
+};
+
+/* For a file on overlayfs, this is the layer's. */
+struct inode_id {
+	__u64 number; /* 0 when there is no file */
+	__u32 device, generation;
+	__u64 size;
+	__u64 modified; /* on CLOCK_REALTIME */
+};
+
+/* After it come two walked paths: the one that the process saw, and the one in its filesystem. */
+struct file_event {
+	struct event event;
+	__u32 pid, tid;
+	__u64 start, end, offset; /* of a mapping */
+	struct inode_id inode;
+	__u32 seen_size, real_size;
+	__u32 flags; /* enum file_flags */
+	__s32 fd;    /* of a module's file in its loader, or -1 */
+};
+
+#define TEXT_MAX (16 * 1024)
+
+/* The text fills the rest of the event. */
+struct text_event {
+	struct event event;
+	__u64 id;
+};
+
+struct text_range {
+	__u64 start, size;
+};
+
+struct module_event {
+	struct event event;
+	__u64 id;
+	__u32 loader_tid;
+	__u32 note_size;
+	struct text_range text, init_text;
+	char name[64];
+	__u8 note[96]; /* .note.gnu.build-id */
+};
+
+#define SYMBOL_NAME_MAX 512
+
+/* Its name follows, with a NUL after it. */
+struct kernel_symbol {
+	__u64 address;
+	__u32 size;
+	__u8 info; /* st_info; STT_SECTION gives the start of a section */
+} __attribute__((packed));
+
+/* Kernel symbols fill the rest of the event. */
+struct symbols_event {
+	struct event event;
+	__u64 module;
+};
+
+/* A BPF program, subprogram or trampoline, or other code that the kernel generated. */
+struct code_event {
+	struct event event;
+	struct text_range text;
+	char name[SYMBOL_NAME_MAX];
+};

@@ -1,0 +1,55 @@
+/*
+ * How a source of events and the collector meet. The probe is one source; a replay is another.
+ */
+#pragma once
+
+#include "events.h"
+#include "records.h"
+
+struct buffer;
+struct file_sighting;
+struct pin;
+
+/* An executable mapping, or the file of a module. */
+struct map_event {
+	struct event event;
+	uint32_t pid, tid;
+	uint64_t start, end, offset;
+	struct pin *pin;  /* one reference; NULL for anonymous memory */
+	struct pin *root; /* for memory that may hold generated code: the process's root, or NULL */
+};
+
+struct notice_event {
+	struct event event;
+	uint32_t pid, tid;
+};
+
+enum event_class {
+	CLASS_SAMPLES,
+	CLASS_LIFECYCLE, /* have room for longer */
+};
+
+/* Any thread may call these. */
+struct event_sink {
+	/* Copies the event, in any order, and takes over its pins. */
+	void (*take)(struct event_sink *sink, const struct event *event);
+	/* The same for a sample, whose `source` is replaced. */
+	void (*take_sample)(struct event_sink *sink, const struct event *event, uint64_t source);
+	/* Every event up to `time` has been given. */
+	void (*advance)(struct event_sink *sink, uint64_t time);
+	/* When there is none, events should stay in their rings, where a loss is counted. */
+	bool (*has_room)(struct event_sink *sink, enum event_class class);
+};
+
+/* What the collector can ask, from any of its threads. */
+struct event_source {
+	/* What the kernel says of an open file. `root_fd` is -1 for our own root. */
+	bool (*describe)(struct event_source *source, int fd, int root_fd,
+			 struct file_sighting *sighting);
+	/* Appends a kernel_symbol and its name for each function of the core kernel. */
+	bool (*list_symbols)(struct event_source *source, struct buffer *symbols);
+	/* Has a process's mappings sent again, and then EVENT_SCAN_END. */
+	void (*rescan)(struct event_source *source, uint32_t pid);
+	/* Adds what the source has counted since it began. */
+	void (*count)(struct event_source *source, uint64_t counters[COUNTER_COUNT]);
+};

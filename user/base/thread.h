@@ -1,0 +1,21 @@
+/* Named threads, and a descriptor with which one wakes another. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+/* The thread inherits the caller's signal mask and niceness. `name` has at most 15 bytes. */
+struct error *thread_start(const char *name, void *(*run)(void *), void *argument,
+			   pthread_t *thread);
+
+/* False when the thread is still running after `timeout_ns`. */
+bool thread_join_within(pthread_t thread, uint64_t timeout_ns);
+
+/* An eventfd, for poll(); -1 with errno set when there is none to be had. */
+int bell_create(void);
+void bell_ring(int bell);
+void bell_silence(int bell);
+
+/* Waits for the bell and silences it. */
+void bell_wait(int bell, int timeout_ms);

@@ -1,0 +1,106 @@
+/* waybill record: its flags. */
+#include "cli/record.h"
+
+#include "base/buffer.h"
+#include "cli/command.h"
+
+static struct record_flags flags = { .output = "trace.waybill" };
+
+static char *join_words(char **words, size_t count)
+{
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(&text, "%s%s", i ? " " : "", words[i]);
+	return buffer_string(&text);
+}
+
+static struct error *run(struct invocation *invocation)
+{
+	CLEANUP(record_plan_deinit) struct record_plan plan = { 0 };
+
+	TRY(record_plan_init(&flags, invocation->operand_count ? invocation->operands : NULL,
+			     &plan));
+	plan.options = join_words(invocation->flag_words, invocation->flag_word_count);
+	return record_run(&plan, &invocation->status);
+}
+
+static const struct example examples[] = {
+	{ "waybill record -- make -j8", "a command and all that it starts" },
+	{ "waybill record -p 4242 -d 30s", "a running process, for 30 seconds" },
+	{ "waybill record -a -d 10s", "the whole machine" },
+	{ "waybill record --container 3f9a --off-cpu",
+	  "a container, waits included, until Ctrl-C" },
+	{ "waybill record --keep-last 5m", "keep the last five minutes; SIGUSR2 saves them" },
+	{ 0 },
+};
+
+static const struct flag record_flags[] = {
+	{ "all-cpus", 'a', NULL, flag_switch, &flags.all,
+	  .help = "the whole machine, which is the default with no command", .alias = "all" },
+	{ "pid", 'p', "PID,...", flag_ids, &flags.pids,
+	  .help = "running processes, and those that they go on to start" },
+	{ "tid", 't', "TID,...", flag_ids, &flags.tids, .help = "running threads" },
+	{ "cgroup", 'G', "CGROUP", flag_text, &flags.cgroup,
+	  .help = "a cgroup and those below it, with processes that join later" },
+	{ "container", 0, "ID", flag_text, &flags.container,
+	  .help = "a container; a unique prefix of its id will do" },
+	{ "cpu", 'C', "CPUS", flag_cpus, &flags.cpus, .help = "only on these CPUs, such as 0-3,8" },
+	{ "event", 'e', "EVENT,...", flag_words, &flags.events,
+	  .help = "perf's generic events or raw codes, with :u, :k or :p; the default is cycles, "
+		  "or "
+		  "else cpu-clock" },
+	{ "freq", 'F', "HZ", flag_count, &flags.frequency,
+	  .help = "samples a second; the default is 997, or 99 for the machine" },
+	{ "count", 'c', "PERIOD", flag_count, &flags.period,
+	  .help = "a sample every PERIOD events; cpu-clock counts nanoseconds" },
+	{ "off-cpu", 0, NULL, flag_switch, &flags.off_cpu,
+	  .help = "also the time that threads spend blocked, or waiting for a CPU" },
+	{ "delay", 'D', "DELAY", flag_duration, &flags.delay,
+	  .help = "start sampling after this long; a bare number is seconds, not perf's "
+		  "milliseconds" },
+	{ "duration", 'd', "DURATION", flag_duration, &flags.duration,
+	  .help = "stop after sampling this long; perf's -d is something else" },
+	{ "keep-last", 0, "DURATION", flag_duration, &flags.keep_last,
+	  .help = "keep only the newest part; SIGUSR2 saves it without stopping" },
+	{ "max-size", 0, "SIZE", flag_size, &flags.max_size,
+	  .help = "stop when the trace is this large" },
+	{ "embed", 0, NULL, flag_switch, &flags.embed,
+	  .help = "store each sampled binary and module in the trace" },
+	{ "argv", 0, NULL, flag_switch, &flags.arguments,
+	  .help = "store the processes' arguments, which can hold secrets" },
+	{ "output", 'o', "FILE", flag_text, &flags.output,
+	  .help = "the trace, or - for standard output; the default is trace.waybill" },
+	{ "host-root", 0, "DIR", flag_text, &flags.host_root,
+	  .help = "in a container, where the host's root is mounted" },
+	{ "ring-size", 0, "SIZE", flag_size, &flags.ring_size,
+	  .help = "room for samples on each CPU; the default follows the rate" },
+	{ "quiet", 'q', NULL, flag_switch, &flags.quiet, .help = "print only warnings and errors" },
+	{ "stacks", 'g', NULL, flag_ignored, NULL,
+	  .help = "changes nothing: stacks are always on" },
+	{ "call-graph", 0, "MODE", flag_ignored, NULL, .help = "changes nothing either" },
+	{ 0 },
+};
+
+static const struct command record = {
+	.name = "record",
+	.summary = "sample a command, processes, a container or the machine",
+	.operands = "[-- COMMAND...]",
+	.description =
+		"Takes samples with whole kernel and user stacks, and writes a trace that holds "
+		"the "
+		"identity, the real path and the names of all code that was hit. It needs root.\n"
+		"With a command and no other target, it covers the command and its descendants, "
+		"and "
+		"exits with the command's status. With another target, the command only sets how "
+		"long. Ctrl-C or SIGTERM stops it cleanly. A trace already at FILE becomes "
+		"FILE.old "
+		"once recording has started.",
+	.examples = examples,
+	.flags = record_flags,
+	.rank = 10,
+	.runs_operands = true,
+	.run = run,
+};
+
+REGISTER_COMMAND(record);

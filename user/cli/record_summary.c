@@ -1,0 +1,162 @@
+/* What `waybill record` says while it runs, and when it ends. */
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "cli/message.h"
+#include "cli/record.h"
+#include "report/advice.h"
+
+#define ADVICE_LINES_MAX 5
+#define WAITING_HINT_LEAST_NS (100 * NS_PER_MS)
+
+static bool status_line_is_shown;
+
+void print_status_line(const struct collector_status *status, uint64_t elapsed)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	if (!isatty(STDERR_FILENO) || (foreground > 0 && foreground != getpgrp()))
+		return;
+	/* The cursor goes back to the start, so that the command's own output writes over the line.
+	 */
+	fprintf(stderr, "\rrecording: %s, %s samples, %s, %s lost; Ctrl-C stops\033[K\r",
+		format_duration(elapsed).text, format_count(status->samples + status->waits).text,
+		format_size(status->size).text, format_count(status->lost).text);
+	status_line_is_shown = true;
+}
+
+void clear_status_line(void)
+{
+	if (status_line_is_shown)
+		fputs("\033[K", stderr);
+	status_line_is_shown = false;
+}
+
+static void add_loss(struct buffer *line, uint64_t count, const char *what, const char *how)
+{
+	if (count)
+		buffer_printf(line, "%s%s %s%s %s", line->size ? ", " : "",
+			      format_count(count).text, what, plural(count), how);
+}
+
+static char *describe_losses(const struct collector_summary *summary)
+{
+	struct buffer line = { 0 };
+
+	add_loss(&line, summary->counters[COUNTER_LOST_SAMPLES], "sample", "lost");
+	add_loss(&line, summary->counters[COUNTER_LOST_WAITS], "wait", "lost");
+	add_loss(&line, summary->counters[COUNTER_LOST_EVENTS], "mapping or process event", "lost");
+	add_loss(&line, summary->unsure, "sample", "unsure");
+	add_loss(&line, summary->counters[COUNTER_MISSED_PINS], "file", "missed");
+	return buffer_string(&line);
+}
+
+static void print_totals(const struct record_plan *plan, const struct record_outcome *outcome,
+			 const char *losses)
+{
+	const struct collector_summary *summary = outcome->summary;
+	uint64_t all = summary->samples + summary->waits;
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	buffer_printf(&line, "%s sample%s", format_count(summary->samples).text,
+		      plural(summary->samples));
+	if (plan->flags->off_cpu)
+		buffer_printf(&line, " and %s wait%s", format_count(summary->waits).text,
+			      plural(summary->waits));
+	if (all)
+		buffer_printf(&line, ", %s named, %s whole stacks",
+			      format_share(summary->named, all).text,
+			      format_share(summary->whole, all).text);
+	print_note("%s, %s", buffer_string(&line), *losses ? losses : "nothing lost");
+}
+
+static void print_times(const struct record_plan *plan, const struct record_outcome *outcome)
+{
+	uint64_t cpu = outcome->summary->cpu_time, wall = outcome->wall_time;
+
+	if (plan->scope == SCOPE_MACHINE || plan->scope == SCOPE_THREADS)
+		return;
+
+	AUTO_BUFFER struct buffer line = { 0 };
+
+	buffer_printf(&line, "%s of CPU time in %s of wall time", format_duration(cpu).text,
+		      format_duration(wall).text);
+	if (plan->scope == SCOPE_CGROUP)
+		buffer_printf(
+			&line, ", throttled for %s",
+			format_duration(outcome->summary->counters[COUNTER_CGROUP_THROTTLED_NS])
+				.text);
+	if (!plan->flags->off_cpu && cpu < wall / 2 && wall >= WAITING_HINT_LEAST_NS)
+		buffer_puts(&line, ": it was mostly waiting, and --off-cpu shows for what");
+	print_hint("%s", buffer_string(&line));
+}
+
+static void print_limits(const struct collector_summary *summary)
+{
+	uint64_t outside = summary->counters[COUNTER_OUTSIDE];
+	uint64_t throttles = summary->counters[COUNTER_THROTTLES];
+
+	if (summary->reached_max_size)
+		print_note("stopped at --max-size");
+	if (outside)
+		print_note("%s sample%s came from outside this PID namespace",
+			   format_count(outside).text, plural(outside));
+	if (throttles)
+		print_warning(
+			"the kernel throttled sampling %s time%s; lower the rate with -F or -c",
+			format_count(throttles).text, plural(throttles));
+	vec_for_each(mismatch, &summary->mismatches) {
+		AUTO_FREE char *text =
+			advice_mismatch(mismatch->module, &mismatch->loaded, &mismatch->file);
+
+		print_warning("%s", text);
+	}
+}
+
+static void print_advice(const struct collector_summary *summary)
+{
+	AUTO_VEC(struct advice_row) rows = { 0 };
+	CLEANUP(advice_deinit) struct advice advice = { 0 };
+
+	vec_for_each(object, &summary->objects) {
+		struct advice_row row = {
+			object->name,    object->kind,    object->names, object->process,
+			object->samples, object->unnamed, { 0 }
+		};
+
+		memcpy(row.cut, object->ends, sizeof(row.cut));
+		vec_push(&rows, row);
+	}
+	advice_build(rows.items, rows.count, summary->samples + summary->waits, &advice);
+	for (size_t i = 0; i < MIN(advice.items.count, ADVICE_LINES_MAX); i++)
+		print_hint("%s", advice.items.items[i].text);
+}
+
+static void print_next_step(const char *path, const struct record_outcome *outcome)
+{
+	AUTO_FREE char *quoted = shell_quoted(path);
+	bool is_default = strcmp(path, "trace.waybill") == 0;
+
+	if (outcome->is_file && strcmp(path, "-") != 0)
+		print_hint("wrote %s (%s); next: waybill report%s%s", path,
+			   format_size(outcome->size).text, is_default ? "" : " ",
+			   is_default ? "" : quoted);
+	else
+		print_hint("wrote %s", format_size(outcome->size).text);
+}
+
+void print_summary(const struct record_plan *plan, const struct record_outcome *outcome)
+{
+	AUTO_FREE char *losses = describe_losses(outcome->summary);
+
+	print_limits(outcome->summary);
+	if (plan->flags->quiet) {
+		if (*losses)
+			print_warning("%s", losses);
+		return;
+	}
+	print_totals(plan, outcome, losses);
+	print_times(plan, outcome);
+	print_next_step(plan->flags->output, outcome);
+	print_advice(outcome->summary);
+}

@@ -1,0 +1,88 @@
+/*
+ * Events in, trace out. The collector puts events in order of time, keeps the timeline of what was
+ * loaded where, unwinds and names each sample against it, and writes the trace. It has a thread of
+ * its own, and workers that read files, so that nothing slow is in the way of its source.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "locate/host.h"
+#include "source.h"
+#include "trace/output.h"
+
+struct collector_options {
+	struct event_source *source;
+	struct host *host;
+	struct output *output;
+	struct header_record header; /* with off-CPU time, that is its last event */
+	uint64_t keep_last, max_size;
+	uint64_t pac_mask; /* arm64: the bits of a user address that hold its signature */
+	bool embed;
+	bool hides_kernel_addresses;
+};
+
+/* The samples whose leaf is in one object, and the stacks that were cut there. */
+struct object_tally {
+	const char *name;    /* NULL for unknown code */
+	const char *process; /* the name of one that ran it */
+	enum object_kind kind;
+	enum name_source names;
+	uint64_t samples, unnamed;
+	uint64_t ends[STACK_END_COUNT];
+};
+
+struct module_mismatch {
+	const char *module;
+	struct build_id loaded;
+	struct mismatch_record file;
+};
+
+struct collector_status {
+	uint64_t samples, waits, size;
+	uint64_t lost;
+	bool wants_to_stop; /* the trace has reached its size, or cannot be written */
+};
+
+struct collector_summary {
+	uint64_t samples, waits;       /* on and off the CPU */
+	uint64_t named, whole, unsure; /* of both */
+	uint64_t cpu_time;
+	uint64_t counters[COUNTER_COUNT];
+	bool reached_max_size;
+	VEC(struct object_tally) objects;
+	VEC(struct module_mismatch) mismatches;
+};
+
+struct collector;
+
+/* What `options` points to must outlive the collector. */
+struct error *collector_create(const struct collector_options *options,
+			       struct collector **collector);
+
+/* False when a worker is stuck on a file: then what the options point to must not be destroyed. */
+bool collector_destroy(struct collector *collector);
+
+struct event_sink *collector_sink(struct collector *collector);
+
+void collector_note(struct collector *collector, const char *text);
+
+/* Says that recording has started: the trace now takes the place of an earlier one. */
+struct error *collector_commit(struct collector *collector);
+
+/* As output_save(). */
+struct error *collector_save(struct collector *collector, char **path);
+
+/* Never waits. */
+struct collector_status collector_status(struct collector *collector);
+
+/* Says that the source has given its last event. The collector goes on to finish the trace. */
+void collector_close(struct collector *collector, uint64_t end_time);
+
+/* Whether it has, within the time. collector_hurry() makes it leave out what is still being read.
+ */
+bool collector_await(struct collector *collector, uint64_t timeout_ns);
+void collector_hurry(struct collector *collector);
+
+/* After collector_await(). The summary lives as long as the collector. */
+struct error *collector_result(struct collector *collector,
+			       const struct collector_summary **summary);

@@ -1,0 +1,211 @@
+#include "probe/event_spec.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <sys/syscall.h>
+
+#include "base/text.h"
+
+#define HARDWARE(name, config)                                   \
+	{                                                        \
+		name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config \
+	}
+#define SOFTWARE(name, config)                                   \
+	{                                                        \
+		name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config \
+	}
+#define CACHE_EVENT(name, cache, operation, result)                                             \
+	{                                                                                       \
+		name, PERF_TYPE_HW_CACHE,                                                       \
+			PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##operation << 8 | \
+				PERF_COUNT_HW_CACHE_RESULT_##result << 16                       \
+	}
+#define CACHE(name, cache)                                                \
+	CACHE_EVENT(name "-loads", cache, READ, ACCESS),                  \
+		CACHE_EVENT(name "-load-misses", cache, READ, MISS),      \
+		CACHE_EVENT(name "-stores", cache, WRITE, ACCESS),        \
+		CACHE_EVENT(name "-store-misses", cache, WRITE, MISS),    \
+		CACHE_EVENT(name "-prefetches", cache, PREFETCH, ACCESS), \
+		CACHE_EVENT(name "-prefetch-misses", cache, PREFETCH, MISS)
+
+#define PRECISION_MAX 3
+
+static const struct {
+	const char *name;
+	uint32_t type;
+	uint64_t config;
+} known_events[] = {
+	HARDWARE("cycles", CPU_CYCLES),
+	HARDWARE("cpu-cycles", CPU_CYCLES),
+	HARDWARE("instructions", INSTRUCTIONS),
+	HARDWARE("cache-references", CACHE_REFERENCES),
+	HARDWARE("cache-misses", CACHE_MISSES),
+	HARDWARE("branches", BRANCH_INSTRUCTIONS),
+	HARDWARE("branch-instructions", BRANCH_INSTRUCTIONS),
+	HARDWARE("branch-misses", BRANCH_MISSES),
+	HARDWARE("bus-cycles", BUS_CYCLES),
+	HARDWARE("ref-cycles", REF_CPU_CYCLES),
+	HARDWARE("stalled-cycles-frontend", STALLED_CYCLES_FRONTEND),
+	HARDWARE("idle-cycles-frontend", STALLED_CYCLES_FRONTEND),
+	HARDWARE("stalled-cycles-backend", STALLED_CYCLES_BACKEND),
+	HARDWARE("idle-cycles-backend", STALLED_CYCLES_BACKEND),
+	SOFTWARE("cpu-clock", CPU_CLOCK),
+	SOFTWARE("task-clock", TASK_CLOCK),
+	SOFTWARE("page-faults", PAGE_FAULTS),
+	SOFTWARE("faults", PAGE_FAULTS),
+	SOFTWARE("minor-faults", PAGE_FAULTS_MIN),
+	SOFTWARE("major-faults", PAGE_FAULTS_MAJ),
+	SOFTWARE("context-switches", CONTEXT_SWITCHES),
+	SOFTWARE("cs", CONTEXT_SWITCHES),
+	SOFTWARE("cgroup-switches", CGROUP_SWITCHES),
+	SOFTWARE("cpu-migrations", CPU_MIGRATIONS),
+	SOFTWARE("migrations", CPU_MIGRATIONS),
+	SOFTWARE("alignment-faults", ALIGNMENT_FAULTS),
+	SOFTWARE("emulation-faults", EMULATION_FAULTS),
+	CACHE("L1-dcache", L1D),
+	CACHE("L1-icache", L1I),
+	CACHE("LLC", LL),
+	CACHE("dTLB", DTLB),
+	CACHE("iTLB", ITLB),
+	CACHE("branch", BPU),
+	CACHE("node", NODE),
+};
+
+static bool parse_raw_code(const char *name, struct perf_event_attr *attributes)
+{
+	if (name[0] != 'r')
+		return false;
+
+	const char *digits = name + (starts_with(name, "r0x") ? 3 : 1);
+	size_t length = strspn(digits, "0123456789abcdefABCDEF");
+
+	if (!length || length > 16 || digits[length])
+		return false;
+	attributes->type = PERF_TYPE_RAW;
+	attributes->config = strtoull(digits, NULL, 16);
+	return true;
+}
+
+static struct error *parse_name(const char *name, struct perf_event_attr *attributes)
+{
+	struct nearest nearest = { .word = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
+		if (strcasecmp(name, known_events[i].name) == 0) {
+			attributes->type = known_events[i].type;
+			attributes->config = known_events[i].config;
+			return NULL;
+		}
+		nearest_offer(&nearest, known_events[i].name);
+	}
+	if (parse_raw_code(name, attributes))
+		return NULL;
+
+	struct error *error = error_usage("unknown event '%s'", name);
+
+	if (strcmp(name, "off-cpu") == 0)
+		return error_hint(error, "time off the CPU is recorded with --off-cpu");
+	if (nearest.best)
+		return error_hint(error, "did you mean '%s'?", nearest.best);
+	return error_hint(error, "give one of perf's generic events, such as cycles, cpu-clock or "
+				 "page-faults, or a raw code such as r01c2");
+}
+
+static struct error *parse_modifiers(const char *modifiers, struct perf_event_attr *attributes)
+{
+	bool user = strchr(modifiers, 'u'), kernel = strchr(modifiers, 'k');
+	unsigned int precision = 0;
+
+	for (const char *at = modifiers; *at; at++)
+		precision += *at == 'p';
+	if (!*modifiers || modifiers[strspn(modifiers, "ukp")] || precision > PRECISION_MAX)
+		return error_hint(
+			error_usage("unknown event modifier ':%s'", modifiers),
+			"u is user code, k is the kernel, and p, pp or ppp ask for less skid");
+	attributes->exclude_user = kernel && !user;
+	attributes->exclude_kernel = user && !kernel;
+	attributes->exclude_hv = user || kernel;
+	attributes->precise_ip = precision;
+	if (precision) {
+		/* The kernel lets BPF take a precise event's stack only if perf takes it first. */
+		attributes->sample_type = PERF_SAMPLE_CALLCHAIN;
+		attributes->exclude_callchain_user = 1;
+	}
+	return NULL;
+}
+
+static bool is_clock(const struct perf_event_attr *attributes)
+{
+	return attributes->type == PERF_TYPE_SOFTWARE &&
+	       (attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
+		attributes->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+struct error *event_spec_parse(const char *text, struct event_spec *spec)
+{
+	AUTO_FREE char *name = xstrdup(text);
+	char *modifiers = strchr(name, ':');
+
+	*spec = (struct event_spec){
+		.record.name = text,
+		.attributes = { .size = sizeof(spec->attributes), .disabled = 1 },
+	};
+	if (modifiers)
+		*modifiers++ = 0;
+	TRY(parse_name(name, &spec->attributes));
+	spec->record.unit = is_clock(&spec->attributes) ? UNIT_CPU_NS : UNIT_COUNT;
+	return modifiers ? parse_modifiers(modifiers, &spec->attributes) : NULL;
+}
+
+void event_spec_set_rate(struct event_spec *spec, uint64_t frequency, uint64_t period)
+{
+	spec->record.frequency = frequency;
+	spec->record.period = period;
+	spec->attributes.freq = !period;
+	spec->attributes.sample_period = period ? period : frequency;
+}
+
+struct error *event_spec_try(const struct event_spec *spec)
+{
+	AUTO_CLOSE int fd = perf_open(&spec->attributes, 0, -1, 0);
+
+	return fd < 0 ? perf_open_error(errno, spec->record.name, -1) : NULL;
+}
+
+bool cpus_are_hybrid(void)
+{
+	glob_t found = { 0 };
+	bool is_hybrid = glob("/sys/bus/event_source/devices/*/cpus", 0, NULL, &found) == 0 &&
+			 found.gl_pathc > 1;
+
+	globfree(&found);
+	return is_hybrid;
+}
+
+int perf_open(const struct perf_event_attr *attributes, int pid, int cpu, unsigned long flags)
+{
+	/* The kernel writes to the size when it disagrees with it. */
+	struct perf_event_attr copy = *attributes;
+
+	return syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+struct error *perf_open_error(int number, const char *what, int cpu)
+{
+	AUTO_FREE char *where = cpu < 0 ? xstrdup("") : xasprintf(" on CPU %d", cpu);
+
+	if (number == ENOENT || number == EOPNOTSUPP || number == ENODEV)
+		return error_hint(
+			error_new("cannot open %s%s: this machine cannot sample that event", what,
+				  where),
+			"cpu-clock works everywhere; `waybill doctor` shows the counters");
+
+	struct error *error = error_errno(number, "cannot open %s%s", what, where);
+
+	if (number == EACCES || number == EPERM)
+		return error_hint(
+			error, "recording needs root: run it with sudo, or see `waybill doctor`");
+	if (number == EMFILE)
+		return error_hint(error, "each thread takes descriptors: raise `ulimit -Hn`");
+	return error;
+}

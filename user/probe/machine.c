@@ -1,0 +1,158 @@
+#include "probe/machine.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/io.h"
+#include "locate/root.h"
+#include "object/elf.h"
+
+#define SMALL_FILE_MAX (64 * KIB)
+#define PID_NAMESPACE_INITIAL 0xeffffffcU
+
+long kernel_setting(const char *name, long otherwise)
+{
+	AUTO_FREE char *path = xasprintf("sys/kernel/%s", name);
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!read_file_at(proc_fd(), path, SMALL_FILE_MAX, &text))
+		return otherwise;
+	return strtol(buffer_string(&text), NULL, 10);
+}
+
+struct error *machine_cpus(const char *which, number_list *cpus)
+{
+	AUTO_FREE char *path = xasprintf("/sys/devices/system/cpu/%s", which);
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!read_file_at(AT_FDCWD, path, SMALL_FILE_MAX, &text))
+		return error_hint(error_errno(errno, "cannot read %s", path),
+				  "recording needs sysfs mounted at /sys");
+	return parse_cpu_list(buffer_string(&text), cpus);
+}
+
+bool number_list_has(const number_list *list, uint32_t number)
+{
+	vec_for_each(item, list) {
+		if (*item == number)
+			return true;
+	}
+	return false;
+}
+
+struct build_id kernel_build_id(void)
+{
+	AUTO_BUFFER struct buffer notes = { 0 };
+
+	if (!read_file_at(AT_FDCWD, "/sys/kernel/notes", SMALL_FILE_MAX, &notes))
+		return (struct build_id){ 0 };
+	return build_id_from_notes(notes.data, notes.size);
+}
+
+bool kernel_has_btf(void)
+{
+	struct stat status;
+
+	return stat("/sys/kernel/btf/vmlinux", &status) == 0 && status.st_size > 0;
+}
+
+bool kernel_has_modules(void)
+{
+	return faccessat(proc_fd(), "modules", F_OK, 0) == 0;
+}
+
+bool kernel_hides_addresses(void)
+{
+	long restriction = kernel_setting("kptr_restrict", 0);
+
+	/* The same rule as the kernel's kallsyms_show_value(). */
+	if (restriction == 0 && kernel_setting("perf_event_paranoid", 2) <= 1)
+		return false;
+	return restriction >= 2 || !has_capability(CAP_SYSLOG);
+}
+
+enum lockdown kernel_lockdown(void)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	/* securityfs is often not mounted; the command line is the usual way to turn it on. */
+	if (!read_file_at(AT_FDCWD, "/sys/kernel/security/lockdown", SMALL_FILE_MAX, &text) &&
+	    !read_file_at(proc_fd(), "cmdline", SMALL_FILE_MAX, &text))
+		return LOCKDOWN_NONE;
+
+	const char *said = buffer_string(&text);
+
+	if (strstr(said, "[confidentiality]") || strstr(said, "lockdown=confidentiality"))
+		return LOCKDOWN_CONFIDENTIALITY;
+	if (strstr(said, "[integrity]") || strstr(said, "lockdown=integrity"))
+		return LOCKDOWN_INTEGRITY;
+	return LOCKDOWN_NONE;
+}
+
+bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+
+	if (fstatat(proc_fd(), "self/ns/pid", &status, 0) || status.st_ino == PID_NAMESPACE_INITIAL)
+		return 0;
+	return status.st_ino;
+}
+
+bool list_threads(uint32_t pid, number_list *tids)
+{
+	AUTO_FREE char *path = xasprintf("%u/task", pid);
+	AUTO(closedir) DIR *folder = open_folder_at(proc_fd(), path);
+
+	if (!folder)
+		return false;
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		if (entry->d_name[0] != '.')
+			vec_push(tids, strtoul(entry->d_name, NULL, 10));
+	}
+	return true;
+}
+
+uint32_t process_of_live_thread(uint32_t tid)
+{
+	AUTO_FREE char *path = xasprintf("%u/status", tid);
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!read_file_at(proc_fd(), path, SMALL_FILE_MAX, &text) ||
+	    strstr(buffer_string(&text), "\nState:\tZ"))
+		return 0;
+
+	const char *field = strstr(buffer_string(&text), "\nTgid:");
+
+	return field ? strtoul(field + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+uint32_t live_process_of(uint32_t id)
+{
+	AUTO_FREE number_list tids = { 0 };
+	uint32_t pid = 0;
+
+	list_threads(id, &tids);
+	vec_for_each(tid, &tids)
+		pid = pid ?: process_of_live_thread(*tid);
+	return pid;
+}
+
+uint64_t user_signature_mask(void)
+{
+	/* A signature takes the bits above the address space, at whose top the stack lies. */
+	return UINT64_MAX << (64 - __builtin_clzll((uintptr_t)getauxval(AT_RANDOM)));
+}

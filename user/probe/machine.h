@@ -1,0 +1,44 @@
+/* What the running kernel says about itself in /proc and /sys. */
+#pragma once
+
+#include "base/units.h"
+#include "records.h"
+
+/* A number under /proc/sys/kernel, or `otherwise`. */
+long kernel_setting(const char *name, long otherwise);
+
+/* `which` is "online", "present" or "possible". */
+struct error *machine_cpus(const char *which, number_list *cpus);
+bool number_list_has(const number_list *list, uint32_t number);
+
+struct build_id kernel_build_id(void);
+bool kernel_has_btf(void);
+bool kernel_has_modules(void);
+
+/* Whether kptr_restrict, or our lack of CAP_SYSLOG, keeps kernel addresses from us. */
+bool kernel_hides_addresses(void);
+
+enum lockdown {
+	LOCKDOWN_NONE,
+	LOCKDOWN_INTEGRITY,
+	LOCKDOWN_CONFIDENTIALITY
+};
+
+enum lockdown kernel_lockdown(void);
+
+bool has_capability(int capability);
+
+/* The inode number of our PID namespace, or 0 when it is the machine's own. */
+uint32_t own_pid_namespace(void);
+
+/* Appends the ids of a process's threads. False when there is no such process. */
+bool list_threads(uint32_t pid, number_list *tids);
+
+/* The process of a thread, or 0 when the thread is gone or a zombie. */
+uint32_t process_of_live_thread(uint32_t tid);
+
+/* The same when any thread of that process lives. */
+uint32_t live_process_of(uint32_t id);
+
+/* On arm64, the bits of a user address that pointer authentication may use. */
+uint64_t user_signature_mask(void);

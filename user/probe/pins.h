@@ -1,0 +1,35 @@
+/*
+ * Pins each mapped file at first sight, once however many processes map it. Taking a pin races with
+ * the process's exit, so nothing here reads a file or waits for a filesystem. Thread-safe.
+ */
+#pragma once
+
+#include "locate/pin.h"
+
+struct pins;
+
+/* A mapping, as perf's MMAP2 record gives it. */
+struct mapped_file {
+	uint32_t tid;
+	uint64_t time, start, end;
+	uint32_t device, generation;
+	uint64_t inode;
+	const char *path;
+};
+
+struct pins *pins_create(void);
+void pins_destroy(struct pins *pins);
+
+/* Past this many pins, files are opened later and by path, if they are still there. */
+void pins_set_budget(struct pins *pins, size_t budget);
+
+/* Each gives a reference to a pin, whose descriptor is -1 after a miss. */
+struct pin *pins_take_mapped(struct pins *pins, const struct mapped_file *file);
+struct pin *pins_take_scanned(struct pins *pins, const struct file_event *mapping);
+struct pin *pins_take_module(struct pins *pins, const struct file_event *opened);
+
+/* A thread's root directory, or NULL when that is our own or the thread is gone. */
+struct pin *pins_take_root(struct pins *pins, uint32_t tid);
+
+/* Lets go of the pins that nobody else holds. */
+void pins_sweep(struct pins *pins);

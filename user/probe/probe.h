@@ -1,0 +1,44 @@
+/*
+ * The kernel side of a recording: BPF programs, perf events and pins. Its threads turn what the
+ * kernel reports into plain events for a sink. One thread calls these functions, in this order.
+ */
+#pragma once
+
+#include "base/units.h"
+#include "probe/event_spec.h"
+#include "source.h"
+
+struct probe_options {
+	enum scope_kind scope;
+	number_list ids;  /* of processes or threads; for a command, its PID before it execs */
+	int cgroup_fd;    /* with SCOPE_CGROUP */
+	number_list cpus; /* empty for all */
+	const struct event_spec *events;
+	size_t event_count;
+	uint64_t ring_size;  /* of each CPU's samples; 0 to go by the rate */
+	bool starts_at_exec; /* of the command, rather than at probe_start_sampling() */
+	bool off_cpu;
+	bool arguments;
+};
+
+struct probe;
+
+/* Loads the programs. What `options` points to must outlive the probe. */
+struct error *probe_create(const struct probe_options *options, struct probe **probe);
+
+/* For the collector. It can be used until probe_destroy(). */
+struct event_source *probe_source(struct probe *probe);
+
+/* Starts to follow processes, mappings and modules, and reports those that are there already. */
+struct error *probe_watch(struct probe *probe, struct event_sink *sink);
+
+void probe_start_sampling(struct probe *probe);
+
+/* Housekeeping, due a few times a second. */
+void probe_tick(struct probe *probe);
+
+/* Stops sampling and gives the sink all that is left. Does nothing the second time. */
+void probe_stop(struct probe *probe);
+
+void probe_destroy(struct probe *probe);
+DEFINE_AUTO(struct probe *, probe_destroy)
