@@ -4,12 +4,34 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define STAGING_NAME ".waybill-XXXXXX"
+
+/* The file being staged. Removing a folder takes more than a signal handler may do. */
+static const char *volatile unfinished;
+
+static void remove_unfinished(int number)
+{
+	if (unfinished)
+		unlink(unfinished);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void remove_if_interrupted(const char *path)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGXFSZ };
+
+	unfinished = path;
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (signal(numbers[i], remove_unfinished) == SIG_IGN)
+			signal(numbers[i], SIG_IGN);
+}
 
 static struct error *cannot_write(const char *path)
 {
@@ -69,6 +91,7 @@ struct error *destination_open_file(const char *path, struct destination *out)
 	if (fd < 0)
 		return cannot_write(path);
 	out->staging = TAKE(staging);
+	remove_if_interrupted(out->staging);
 	/* Some filesystems have no modes. */
 	fchmod(fd, exists ? status.st_mode & 0777 : masked(0666));
 	out->stream = fdopen(fd, "w");
@@ -145,6 +168,7 @@ struct error *destination_commit(struct destination *out)
 		fchmod(out->folder_fd, masked(0777));
 	if (rename(out->staging, out->path) != 0)
 		return cannot_write(out->path);
+	unfinished = NULL;
 	free(TAKE(out->staging));
 	return NULL;
 }
@@ -165,6 +189,7 @@ void destination_deinit(struct destination *out)
 		close_fd(&out->folder_fd);
 	if (out->staging)
 		nftw(out->staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	unfinished = NULL;
 	free(out->staging);
 	free(out->path);
 	*out = (struct destination){ 0 };

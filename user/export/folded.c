@@ -9,6 +9,8 @@
 /* A run of names. Stacks that differ only in their addresses have the same one. */
 struct path {
 	uint32_t callers, name;
+	/* Most paths have one of each at most, which spares a look-up in the tables. */
+	uint32_t first_callee, first_line;
 };
 
 struct line {
@@ -88,16 +90,28 @@ static uint32_t frame_name(struct folder *folder, uint32_t id)
 	return folder->frame_names.items[id] = finish_name(folder);
 }
 
+/* The key's number, which becomes `next` if it has none. */
+static uint32_t number_in(struct table *table, uint64_t key, uint32_t next)
+{
+	struct table_slot *slot = table_insert(table, key);
+
+	return slot->value = slot->value ?: next;
+}
+
 static uint32_t extend_path(struct folder *folder, uint32_t callers, uint32_t frame)
 {
-	uint32_t name = frame_name(folder, frame);
-	struct table_slot *slot = table_insert(&folder->path_numbers, table_key(callers, name));
+	uint32_t name = frame_name(folder, frame), id = folder->paths.count;
+	uint32_t *first = &folder->paths.items[callers].first_callee;
 
-	if (!slot->value) {
-		slot->value = folder->paths.count;
-		vec_push(&folder->paths, (struct path){ callers, name });
-	}
-	return slot->value;
+	if (!*first)
+		*first = id;
+	else if (folder->paths.items[*first].name == name)
+		return *first;
+	else
+		id = number_in(&folder->path_numbers, table_key(callers, name), id);
+	if (id == folder->paths.count)
+		vec_push(&folder->paths, (struct path){ .callers = callers, .name = name });
+	return id;
 }
 
 static uint32_t stack_path(struct folder *folder, uint32_t stack)
@@ -134,16 +148,16 @@ static uint32_t entry_prefix(struct folder *folder, const struct tally_entry *en
 
 static void add_entry(struct folder *folder, const struct tally_entry *entry, bool is_wait)
 {
-	struct line line = { entry_prefix(folder, entry, is_wait), stack_path(folder, entry->stack),
-			     0 };
-	struct table_slot *slot =
-		table_insert(&folder->line_numbers, table_key(line.prefix, line.path));
+	uint32_t prefix = entry_prefix(folder, entry, is_wait),
+		 path = stack_path(folder, entry->stack);
+	uint32_t *first = &folder->paths.items[path].first_line, next = folder->lines.count + 1;
+	uint32_t number = *first = *first ?: next;
 
-	if (!slot->value) {
-		vec_push(&folder->lines, line);
-		slot->value = folder->lines.count;
-	}
-	folder->lines.items[slot->value - 1].value += is_wait ? entry->weight : entry->samples;
+	if (number != next && folder->lines.items[number - 1].prefix != prefix)
+		number = number_in(&folder->line_numbers, table_key(prefix, path), next);
+	if (number == next)
+		vec_push(&folder->lines, (struct line){ prefix, path, 0 });
+	folder->lines.items[number - 1].value += is_wait ? entry->weight : entry->samples;
 }
 
 static void print_line(struct folder *folder, const struct line *line, uint64_t value, FILE *out)

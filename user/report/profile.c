@@ -64,20 +64,23 @@ static int compare_placed(const void *left, const void *right)
 {
 	const struct placed *a = left, *b = right;
 
-	return COMPARE(a->measure, b->measure)
-		       ?: COMPARE(a->group, b->group)
-				  ?: COMPARE(stack_end_is_whole(b->entry->end), stack_end_is_whole(a->entry->end));
+	return COMPARE(a->measure, b->measure) ?: COMPARE(a->group, b->group);
 }
 
 static struct placed *place_entries(struct profile *profile, const struct tally *tally)
 {
 	struct placed *placed = xcalloc(tally->entries.count, sizeof(*placed)), *next = placed;
 	struct grouper grouper = { .profile = profile };
+	size_t sorted = 1;
 
 	vec_for_each(entry, &tally->entries)
 		*next++ = (struct placed){ entry, measure_of(entry->event, entry->flags),
 					   find_group(&grouper, entry) };
-	qsort(placed, tally->entries.count, sizeof(*placed), compare_placed);
+	while (sorted < tally->entries.count &&
+	       compare_placed(&placed[sorted - 1], &placed[sorted]) <= 0)
+		sorted++;
+	if (sorted < tally->entries.count)
+		qsort(placed, tally->entries.count, sizeof(*placed), compare_placed);
 	interner_deinit(&grouper.identities);
 	interner_deinit(&grouper.texts);
 	table_deinit(&grouper.known);

@@ -3,7 +3,7 @@
 
 #include "report/profile.h"
 
-/* A tally's entry, placed. A section's are in order of group, and within it the cut ones last. */
+/* A tally's entry, placed. A section's are in order of group. */
 struct placed {
 	const struct tally_entry *entry;
 	uint32_t measure, group;

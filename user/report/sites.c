@@ -16,6 +16,7 @@ void sites_init(struct sites *sites, struct trace *trace, unsigned int keys, boo
 				(keys & KEY_BIT(KEY_LINE) ||
 				 (with_inlined && keys & KEY_BIT(KEY_FUNCTION))),
 		.by_frame = xcalloc(trace->frames.count, sizeof(*sites->by_frame)),
+		.by_symbol = xcalloc(trace->symbols.count, sizeof(*sites->by_symbol)),
 	};
 	vec_push(&sites->all, (struct site){ 0 });
 	vec_push(&sites->all, (struct site){ .function = "[cut]" });
@@ -26,6 +27,7 @@ void sites_deinit(struct sites *sites)
 	vec_deinit(&sites->all);
 	vec_deinit(&sites->lists);
 	free(sites->by_frame);
+	free(sites->by_symbol);
 	interner_deinit(&sites->identities);
 	interner_deinit(&sites->files);
 }
@@ -110,10 +112,17 @@ static uint32_t find_site(struct sites *sites, uint32_t frame, unsigned int leve
 
 struct site_span sites_find(struct sites *sites, uint32_t frame)
 {
-	unsigned int levels = MAX(sites->trace->frames.items[frame].line_count, 1);
+	const struct trace_frame *at = &sites->trace->frames.items[frame];
+	unsigned int levels = MAX(at->line_count, 1);
 	struct site_span span = { sites->lists.count, sites->with_inlined ? levels : 1 };
 	bool wants_innermost = sites->with_inlined || sites->keys & KEY_BIT(KEY_ADDRESS);
+	bool follows_symbol = at->symbol && span.count == 1 &&
+			      !(sites->keys & (KEY_BIT(KEY_LINE) | KEY_BIT(KEY_ADDRESS)));
 
+	if (follows_symbol && sites->by_symbol[at->symbol].count)
+		return sites->by_frame[frame] = sites->by_symbol[at->symbol];
+	if (follows_symbol)
+		sites->by_symbol[at->symbol] = span;
 	for (unsigned int level = 0; level < span.count; level++)
 		vec_push(&sites->lists,
 			 sites->keys ? find_site(sites, frame, wants_innermost ? level : levels - 1)

@@ -35,6 +35,7 @@ struct sites {
 	VEC(struct site) all;
 	VEC(uint32_t) lists;
 	struct site_span *by_frame;
+	struct site_span *by_symbol; /* a short cut for frames whose symbol decides their site */
 	struct interner identities, files;
 };
 
