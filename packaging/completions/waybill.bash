@@ -1,0 +1,151 @@
+# Made by `waybill completion bash`; do not edit.
+# shellcheck shell=bash
+
+# Sets `value` to compgen's arguments if flag $2 of command $1 takes a value.
+_waybill_value() {
+	value=()
+	case $1:$2 in
+		record:--pid | record:-p) value=(-W '') ;;
+		record:--tid | record:-t) value=(-W '') ;;
+		record:--cgroup | record:-G) value=(-d) ;;
+		record:--container) value=(-W '') ;;
+		record:--cpu | record:-C) value=(-W '') ;;
+		record:--event | record:-e) value=(-W '') ;;
+		record:--freq | record:-F) value=(-W '') ;;
+		record:--count | record:-c) value=(-W '') ;;
+		record:--delay | record:-D) value=(-W '') ;;
+		record:--duration | record:-d) value=(-W '') ;;
+		record:--keep-last) value=(-W '') ;;
+		record:--max-size) value=(-W '') ;;
+		record:--output | record:-o) value=(-f) ;;
+		record:--host-root) value=(-d) ;;
+		record:--ring-size) value=(-W '') ;;
+		record:--call-graph) value=(-W '') ;;
+		report:--by | report:--sort | report:-s) value=(-W 'function line address object comm process thread container cpu host') ;;
+		report:--callers) value=(-W '') ;;
+		report:--limit) value=(-W '') ;;
+		report:--min-percent | report:--percent-limit) value=(-W '') ;;
+		report:--call-graph) value=(-W '') ;;
+		report:--input | report:-i) value=(-f) ;;
+		report:--pid | report:-p) value=(-W '') ;;
+		report:--comm | report:--comms) value=(-W '') ;;
+		report:--container) value=(-W '') ;;
+		report:--cpu | report:-C) value=(-W '') ;;
+		report:--event | report:-e) value=(-W '') ;;
+		report:--object | report:--dsos) value=(-f) ;;
+		report:--time) value=(-W '') ;;
+		objects:--input | objects:-i) value=(-f) ;;
+		objects:--pid | objects:-p) value=(-W '') ;;
+		objects:--comm | objects:--comms) value=(-W '') ;;
+		objects:--container) value=(-W '') ;;
+		objects:--cpu | objects:-C) value=(-W '') ;;
+		objects:--event | objects:-e) value=(-W '') ;;
+		objects:--object | objects:--dsos) value=(-f) ;;
+		objects:--time) value=(-W '') ;;
+		processes:--input | processes:-i) value=(-f) ;;
+		processes:--pid | processes:-p) value=(-W '') ;;
+		processes:--comm | processes:--comms) value=(-W '') ;;
+		processes:--container) value=(-W '') ;;
+		processes:--cpu | processes:-C) value=(-W '') ;;
+		processes:--event | processes:-e) value=(-W '') ;;
+		processes:--object | processes:--dsos) value=(-f) ;;
+		processes:--time) value=(-W '') ;;
+		script:--input | script:-i) value=(-f) ;;
+		script:--pid | script:-p) value=(-W '') ;;
+		script:--comm | script:--comms) value=(-W '') ;;
+		script:--container) value=(-W '') ;;
+		script:--cpu | script:-C) value=(-W '') ;;
+		script:--event | script:-e) value=(-W '') ;;
+		script:--object | script:--dsos) value=(-f) ;;
+		script:--time) value=(-W '') ;;
+		annotate:--binary) value=(-f) ;;
+		annotate:--source-dir) value=(-d) ;;
+		annotate:--input | annotate:-i) value=(-f) ;;
+		annotate:--pid | annotate:-p) value=(-W '') ;;
+		annotate:--comm | annotate:--comms) value=(-W '') ;;
+		annotate:--container) value=(-W '') ;;
+		annotate:--cpu | annotate:-C) value=(-W '') ;;
+		annotate:--event | annotate:-e) value=(-W '') ;;
+		annotate:--object | annotate:--dsos) value=(-f) ;;
+		annotate:--time) value=(-W '') ;;
+		diff:--by | diff:--sort | diff:-s) value=(-W 'function line object comm') ;;
+		diff:--limit) value=(-W '') ;;
+		diff:--min-percent) value=(-W '') ;;
+		diff:--pid | diff:-p) value=(-W '') ;;
+		diff:--comm | diff:--comms) value=(-W '') ;;
+		diff:--container) value=(-W '') ;;
+		diff:--cpu | diff:-C) value=(-W '') ;;
+		diff:--event | diff:-e) value=(-W '') ;;
+		diff:--object | diff:--dsos) value=(-f) ;;
+		diff:--time) value=(-W '') ;;
+		export:--format | export:-f) value=(-W 'autofdo bolt firefox folded html perf pprof speedscope') ;;
+		export:--output | export:-o) value=(-f) ;;
+		export:--base) value=(-f) ;;
+		export:--binary) value=(-f) ;;
+		export:--input | export:-i) value=(-f) ;;
+		export:--pid | export:-p) value=(-W '') ;;
+		export:--comm | export:--comms) value=(-W '') ;;
+		export:--container) value=(-W '') ;;
+		export:--cpu | export:-C) value=(-W '') ;;
+		export:--event | export:-e) value=(-W '') ;;
+		export:--object | export:--dsos) value=(-f) ;;
+		export:--time) value=(-W '') ;;
+		extract:--output | extract:-o) value=(-d) ;;
+		extract:--input | extract:-i) value=(-f) ;;
+		extract:--pid | extract:-p) value=(-W '') ;;
+		extract:--comm | extract:--comms) value=(-W '') ;;
+		extract:--container) value=(-W '') ;;
+		extract:--cpu | extract:-C) value=(-W '') ;;
+		extract:--event | extract:-e) value=(-W '') ;;
+		extract:--object | extract:--dsos) value=(-f) ;;
+		extract:--time) value=(-W '') ;;
+		symbolize:--debug-dir) value=(-d) ;;
+		symbolize:--output | symbolize:-o) value=(-f) ;;
+		symbolize:--input | symbolize:-i) value=(-f) ;;
+		merge:--output | merge:-o) value=(-f) ;;
+		check:--input | check:-i) value=(-f) ;;
+	esac
+}
+
+_waybill() {
+	local command=${COMP_WORDS[1]} word=${COMP_WORDS[COMP_CWORD]}
+	local flag=${COMP_WORDS[COMP_CWORD - 1]} flags='' value
+	local commands='record report objects processes script annotate diff export extract symbolize merge check completion help'
+
+	case $command in
+		record) flags='--all-cpus --pid --tid --cgroup --container --cpu --event --freq --count --off-cpu --delay --duration --keep-last --max-size --embed --argv --output --host-root --ring-size --quiet --stacks --call-graph --help' ;;
+		report) flags='--by --tree --callers --inline --total --limit --min-percent --all --stdio --call-graph --json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		objects) flags='--json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		processes) flags='--json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		script) flags='--inline --json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		annotate) flags='--binary --source-dir --json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		diff) flags='--by --shares --total --inline --limit --min-percent --all --json --pid --comm --container --cpu --event --object --time --help' ;;
+		export) flags='--format --output --base --binary --inline --input --pid --comm --container --cpu --event --object --time --help' ;;
+		extract) flags='--output --json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		symbolize) flags='--debug-dir --debuginfod --output --input --help' ;;
+		merge) flags='--output --help' ;;
+		check) flags='--json --input --help' ;;
+		completion) flags='--help' ;;
+	esac
+	# Bash breaks --flag=value into three words.
+	[[ $word == = ]] && word=
+	[[ $flag == = ]] && flag=${COMP_WORDS[COMP_CWORD - 2]}
+	_waybill_value "$command" "$flag"
+	if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
+		value=(-W "$commands --help --version")
+	elif [[ ${value[0]} == -W && $word == *,* ]]; then
+		value+=(-P "${word%,*},")
+		word=${word##*,}
+	elif ((${#value[@]} == 0)); then
+		if [[ $word == -* ]]; then
+			value=(-W "$flags")
+		elif [[ $command == record && $flag == -- ]]; then
+			value=(-c)
+		else
+			value=(-f)
+		fi
+	fi
+	mapfile -t COMPREPLY < <(compgen "${value[@]}" -- "$word")
+}
+
+complete -o filenames -F _waybill waybill
