@@ -275,7 +275,7 @@ struct thread_struct {
 
 struct task_struct {
 	unsigned int __state, flags;
-	int on_cpu;
+	unsigned int on_cpu; /* one byte on the newest kernels */
 	int pid, tgid;
 	int exit_code;
 	unsigned int in_execve : 1;

@@ -123,8 +123,9 @@ static __always_inline long add_symbol(struct module_walk *walk, struct kernel_s
 
 static long add_section(__u32 index, struct module_walk *walk)
 {
+	struct module *module = walk->module;
 	struct bin_attribute *attribute =
-		group_attribute(&BPF_CORE_READ(walk->module, sect_attrs)->grp, index);
+		group_attribute(&BPF_CORE_READ(module, sect_attrs)->grp, index);
 	struct module_sect_attr *section = (void *)attribute;
 	struct kernel_symbol symbol = { .info = STT_SECTION };
 
@@ -152,7 +153,8 @@ static long add_function(__u32 index, struct module_walk *walk)
 
 static __always_inline void send_symbols(struct module_walk *walk)
 {
-	struct mod_kallsyms *table = BPF_CORE_READ(walk->module, kallsyms);
+	struct module *module = walk->module;
+	struct mod_kallsyms *table = BPF_CORE_READ(module, kallsyms);
 	struct scratch *scratch = walk->scratch;
 
 	begin_symbols(walk);
