@@ -198,6 +198,14 @@ static bool follows_true_call(const struct scan *scan)
 	       last.size != size || last.flow != FLOW_NEXT;
 }
 
+/* Having aligned the stack, GCC pushes the return address again, and then the frame pointer. */
+static bool is_realigned(const struct architecture *architecture, struct code_view view, int64_t at)
+{
+	return !has_link_register(architecture) &&
+	       code_matches(view, at - 3,
+			    architecture->word_size == 8 ? "ff ?? f8 55" : "ff ?? fc 55");
+}
+
 /* Trusts the frame pointer if this function or one shortly before it sets one up. */
 static void guess_by_neighbours(const struct architecture *architecture, struct code_view view,
 				struct rule *rule)
@@ -207,9 +215,7 @@ static void guess_by_neighbours(const struct architecture *architecture, struct 
 			if (!code_matches(view, at, *prologue))
 				continue;
 			rule_init(rule, RULE_FRAME_POINTER);
-			/* Having aligned the stack, GCC pushes the return address again. */
-			if (code_matches(view, at - 3,
-					 architecture->word_size == 8 ? "ff ?? f8" : "ff ?? fc"))
+			if (is_realigned(architecture, view, at))
 				rule->flags = RULE_REALIGNED;
 			return;
 		}
@@ -222,7 +228,7 @@ void scan_rule(const struct architecture *architecture, const struct code *code,
 	struct scan scan = { architecture, code, address, rule, .budget = INSTRUCTION_LIMIT };
 	struct code_view view;
 
-	if (!code_find(code, address - is_return, &view)) {
+	if (!code_find(code, address - is_return, &view) || is_realigned(architecture, view, 0)) {
 		rule_init(rule, RULE_NONE);
 	} else if (is_return && !architecture->follows_call(code_view_next(view))) {
 		rule_init(rule, RULE_NOT_A_FRAME);
