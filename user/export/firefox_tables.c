@@ -34,7 +34,7 @@ struct tables {
 	struct view *view;
 	struct rows objects; /* each is a library and a resource */
 	struct rows symbols, sources;
-	VEC(uint64_t) bases; /* by row of `objects` */
+	uint64_t *bases; /* by object */
 };
 
 /* Id 0 has no row. */
@@ -92,7 +92,7 @@ static int64_t relative_address(struct tables *tables, uint32_t object, uint64_t
 {
 	if (!object)
 		return NONE;
-	address -= tables->bases.items[row_of(&tables->objects, object)];
+	address -= tables->bases[object];
 	return address <= INT32_MAX ? (int64_t)address : NONE;
 }
 
@@ -171,7 +171,7 @@ static void write_libraries(struct tables *tables)
 	vec_for_each(function, &tables->view->calls.functions)
 		row_of(&tables->objects, function->object);
 	vec_for_each(object, &tables->objects.ids)
-		vec_push(&tables->bases, base_address(&tables->view->trace, *object));
+		tables->bases[*object] = base_address(&tables->view->trace, *object);
 	json_column(tables->json, "libs", tables->objects.ids.count,
 		    write_library(tables, tables->objects.ids.items[row], &taken));
 }
@@ -323,7 +323,8 @@ static void write_symbols(struct tables *tables)
 
 void firefox_write_tables(struct json *json, struct view *view)
 {
-	struct tables tables = { .json = json, .view = view };
+	AUTO_FREE uint64_t *bases = xcalloc(view->trace.objects.count, sizeof(*bases));
+	struct tables tables = { .json = json, .view = view, .bases = bases };
 
 	write_libraries(&tables);
 	json_begin_object(json, "shared");
@@ -339,5 +340,4 @@ void firefox_write_tables(struct json *json, struct view *view)
 	rows_deinit(&tables.objects);
 	rows_deinit(&tables.symbols);
 	rows_deinit(&tables.sources);
-	vec_deinit(&tables.bases);
 }

@@ -244,9 +244,9 @@ static void write_modules(struct tracks *tracks, const struct filter *filter)
 	CLEANUP(interner_deinit) struct interner loads = { 0 };
 	struct view *view = tracks->view;
 	struct timeline no_samples = { 0 };
-	AUTO_VEC(struct track) by_recording = { 0 };
+	size_t count = view->trace.recordings.count;
+	AUTO_FREE struct track *by_recording = xcalloc(count, sizeof(*by_recording));
 
-	vec_extend(&by_recording, view->trace.recordings.count);
 	vec_for_each(mapping, &view->trace.mappings) {
 		uint64_t key[] = { table_key(mapping->recording, mapping->object),
 				   mapping->record.load_time };
@@ -257,14 +257,12 @@ static void write_modules(struct tracks *tracks, const struct filter *filter)
 		intern(&loads, key, sizeof(key), &is_new);
 		if (!is_new)
 			continue;
-		add_module_marker(view, filter, mapping, true,
-				  &by_recording.items[mapping->recording]);
-		add_module_marker(view, filter, mapping, false,
-				  &by_recording.items[mapping->recording]);
+		add_module_marker(view, filter, mapping, true, &by_recording[mapping->recording]);
+		add_module_marker(view, filter, mapping, false, &by_recording[mapping->recording]);
 	}
-	for (size_t i = 0; i < by_recording.count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const char *host = view->trace.recordings.items[i].header.host;
-		struct track *track = &by_recording.items[i];
+		struct track *track = &by_recording[i];
 		AUTO_FREE char *pid = NULL, *owner = NULL;
 
 		if (!track->markers.count)
