@@ -38,13 +38,13 @@ static void causes_come_largest_first(void **state)
 	};
 
 	(void)state;
-	assert_advice(rows, ARRAY_SIZE(rows),
-		      (const char *[]){
-			      "node: JIT code without a map, 30.0% of samples; start it with "
-			      "--perf-basic-prof",
-			      "libfoo.so: stripped, 12.0% of samples; install its debug package",
-			      "DumpPerfMapAtExit", "luajit: generated code", "brief: gone",
-			      "edited: overwritten", NULL });
+	assert_advice(
+		rows, ARRAY_SIZE(rows),
+		(const char *[]){ "node: JIT code without a map, 30% of samples; start it with "
+				  "--perf-basic-prof",
+				  "libfoo.so: stripped, 12% of samples; install its debug package",
+				  "DumpPerfMapAtExit", "luajit: generated code", "brief: gone",
+				  "edited: overwritten", NULL });
 }
 
 static void python_is_advised_until_it_has_a_map(void **state)
@@ -69,7 +69,7 @@ static void every_kind_of_cut_is_explained(void **state)
 		row.cut[end] = 50;
 		assert_advice(&row, 1,
 			      (const char *[]){
-				      stack_end_is_whole(end) ? NULL : "5.0% of samples; ", NULL });
+				      stack_end_is_whole(end) ? NULL : ", 5% of samples; ", NULL });
 	}
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/id.h"
 #include "base/intern.h"
-#include "base/units.h"
 
 #define LEAST_SHARE 0.005
 
@@ -152,6 +151,15 @@ static void add_row(struct findings *findings, const struct advice_row *row)
 	}
 }
 
+static char *sentence(const struct finding *found, uint64_t total)
+{
+	double percent = 100.0 * found->samples / MAX(total, 1);
+
+	return xasprintf("%s%s%s, %.*f%% of samples; %s", found->subject,
+			 *found->subject ? ": " : "", found->problem->cause, percent < 1, percent,
+			 found->problem->remedy);
+}
+
 static int compare_items(const void *left, const void *right)
 {
 	const struct advice_item *a = left, *b = right;
@@ -169,17 +177,10 @@ void advice_build(const struct advice_row *rows, size_t count, uint64_t total,
 		if (rows[i].samples && hides_python(&rows[i], rows, count))
 			add_finding(&findings, rows[i].name, &python, rows[i].samples);
 	}
-	vec_for_each(found, &findings.items) {
-		if (found->samples < LEAST_SHARE * total)
-			continue;
-		vec_push(&advice->items,
-			 (struct advice_item){
-				 xasprintf("%s%s%s, %s of samples; %s", found->subject,
-					   *found->subject ? ": " : "", found->problem->cause,
-					   format_share(found->samples, total).text,
-					   found->problem->remedy),
-				 found->samples });
-	}
+	vec_for_each(found, &findings.items)
+		if (found->samples >= LEAST_SHARE * total)
+			vec_push(&advice->items,
+				 (struct advice_item){ sentence(found, total), found->samples });
 	vec_sort(&advice->items, compare_items);
 	vec_deinit(&findings.items);
 	interner_deinit(&findings.keys);

@@ -118,7 +118,7 @@ static bool print_comparison(const struct terminal *terminal, const struct diff 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		grid_column(&grid, numbers[i], COLUMN_NUMBER);
 	for (size_t i = 0; i < keys.count; i++)
-		grid_column(&grid, key_name(keys.order[i]), COLUMN_NAME);
+		add_key_column(&grid, diff->profiles, keys.order[i]);
 	vec_for_each(change, &comparison->changes) {
 		if (!is_shown(diff, comparison, change, cutoff)) {
 			left_out++;

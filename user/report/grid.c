@@ -125,6 +125,14 @@ void grid_bar(struct grid *grid, const struct terminal *terminal, enum tint tint
 	grid_cell(grid, tint, "%s", buffer_string(&bar));
 }
 
+/* How readily a column gives up width. */
+static size_t slack(const struct grid_column *column)
+{
+	if (column->width <= NAME_WIDTH_MIN)
+		return 0;
+	return column->width * (column->kind == COLUMN_ASIDE ? 3 : column->kind == COLUMN_NAME);
+}
+
 static void fit_columns(struct grid *grid, const struct terminal *terminal)
 {
 	size_t used = 0;
@@ -133,20 +141,19 @@ static void fit_columns(struct grid *grid, const struct terminal *terminal)
 		if (!column->width)
 			continue;
 		column->width = MAX(column->width, text_width(column->title));
-		if (column->kind == COLUMN_NAME)
+		if (slack(column))
 			column->width = MIN(column->width, terminal->width ?: NAME_WIDTH_PADDED);
-		used += GAP + column->width;
+		used += GAP + (column->kind == COLUMN_PATH ? 0 : column->width);
 	}
 	for (; terminal->width && used > terminal->width; used--) {
-		struct grid_column *widest = NULL;
+		struct grid_column *loosest = grid->columns.items;
 
 		vec_for_each(column, &grid->columns)
-			if (column->kind == COLUMN_NAME &&
-			    (!widest || column->width > widest->width))
-				widest = column;
-		if (!widest || widest->width <= NAME_WIDTH_MIN)
+			if (slack(column) > slack(loosest))
+				loosest = column;
+		if (!slack(loosest))
 			break;
-		widest->width--;
+		loosest->width--;
 	}
 }
 

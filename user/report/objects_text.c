@@ -57,7 +57,7 @@ static void add_columns(struct grid *grid, const struct object_list *list)
 	grid_column(grid, "loaded", COLUMN_NUMBER);
 	grid_column(grid, "unloaded", COLUMN_NUMBER);
 	grid_column(grid, "evidence", COLUMN_WORD);
-	grid_column(grid, "file", COLUMN_WORD);
+	grid_column(grid, "file", COLUMN_PATH);
 }
 
 static void add_identity(struct grid *grid, const struct terminal *terminal,

@@ -26,5 +26,7 @@ void report_json(FILE *out, const struct profile *profile, const struct advice *
 void print_mismatches(const struct terminal *terminal, const struct trace *trace,
 		      const bool *is_listed);
 
+void add_key_column(struct grid *grid, const struct profile *profile, enum key key);
+
 /* The line under a table that was cut off. */
 void print_left_out(const struct terminal *terminal, size_t rows);

@@ -60,6 +60,13 @@ static void print_heading(const struct printer *printer)
 	fputs("\n\n", terminal->out);
 }
 
+void add_key_column(struct grid *grid, const struct profile *profile, enum key key)
+{
+	bool is_aside = key == KEY_OBJECT && !keys_have(&profile->options.keys, key);
+
+	grid_column(grid, key_name(key), is_aside ? COLUMN_ASIDE : COLUMN_NAME);
+}
+
 static void add_columns(struct printer *printer)
 {
 	struct grid *grid = &printer->grid;
@@ -73,7 +80,7 @@ static void add_columns(struct printer *printer)
 	grid_column(grid, is_list(printer) ? "total" : "self", COLUMN_NUMBER);
 	grid_column(grid, printer->unit == UNIT_OFF_CPU_NS ? "time" : "samples", COLUMN_NUMBER);
 	for (size_t i = 0; i < printer->columns.count; i++)
-		grid_column(grid, key_name(printer->columns.order[i]), COLUMN_NAME);
+		add_key_column(grid, printer->profile, printer->columns.order[i]);
 }
 
 static void add_share(struct printer *printer, struct amount amount, bool is_main)

@@ -1,0 +1,157 @@
+"""The reading commands on real recordings: they agree with each other and with the workload."""
+
+import json
+import re
+
+import pytest
+
+from harness import REPOSITORY, WORKLOADS, build, record, waybill
+
+CLOCK = ("-e", "cpu-clock")
+MS = 1e6
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    """The indexer before and after it was made slower and rebuilt in place, and then deleted."""
+    folder = tmp_path_factory.mktemp("indexer")
+    program = folder / "indexer"
+    old = record(folder, *CLOCK, "--", build("indexer.c", "-g", to=program), name="old")
+    new = record(folder, *CLOCK, "--", build("indexer.c", "-g", "-DSLOWER", to=program), name="new")
+    program.unlink()
+    return old, new
+
+
+@pytest.fixture(scope="module")
+def trace(builds):
+    return builds[0]
+
+
+def rows(report, key="function"):
+    """The first event's rows by `key`; the largest, where several share a value."""
+    return {row[key]: row for row in reversed(report["events"][0]["rows"])}
+
+
+def line_of(text):
+    lines = (WORKLOADS / "indexer.c").read_text().split("\n")
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def diff(builds, *arguments):
+    return json.loads(waybill("diff", "--json", *arguments, *(one.path for one in builds)).stdout)
+
+
+def test_self_and_total_shares(trace):
+    found = rows(trace.report())
+    assert found["hash_words"]["self_share"] == pytest.approx(0.7, abs=0.05)
+    assert found["sort_words"]["self_share"] == pytest.approx(0.3, abs=0.05)
+    assert found["main"]["total_share"] > 0.98 and found["main"]["self_share"] < 0.01
+    assert found["hash_words"]["inlined_parts"][0]["function"] == "mix"
+
+
+def test_all_commands_count_the_same_samples(trace):
+    samples = len(trace.samples())
+    assert trace.stacks().total == samples > 500
+    assert sum(one["samples"] for one in trace.processes()) == samples
+    unknown = rows(trace.report("--by", "object"), "object").get(None, {"self_samples": 0})
+    assert sum(one["samples"] for one in trace.objects()) + unknown["self_samples"] == samples
+    assert len(re.findall(r"^\S.* \d+/\d+ +\[\d+\] +\d+\.\d{6}: +\d+ cpu-clock: $",
+                          trace.read("script"), re.M)) == samples
+    for view in ("--tree", "--inline", "--by=line", "--by=address", "--by=thread,cpu,function",
+                 "--by=container,host,process"):
+        [event] = trace.report(view)["events"]
+        assert sum(row["self_samples"] for row in event["rows"]) == samples
+
+
+def test_lines_and_inlined_calls_outlive_the_binary(trace):
+    found = rows(trace.report("--by", "line", "--object", "indexer"), "line")
+    assert found[line_of("WORK(500)")]["self_share"] == pytest.approx(0.5, abs=0.05)
+    inlined = found[line_of("WORK(200)")]
+    assert (inlined["function"], inlined["inlined_in"]) == ("mix", "hash_words")
+    assert found[line_of("\tmix();")]["total_samples"] >= inlined["self_samples"] > 100
+    assert trace.stacks("--inline").count("hash_words", "mix") > 100
+    assert "mix" not in trace.stacks().names
+
+
+def test_callers_lead_back_to_main(trace):
+    chain = trace.report("--callers", "mix")["events"][0]["rows"]
+    assert [(row["depth"], row["function"]) for row in chain[:3]] == [
+        (0, "mix"), (1, "hash_words"), (2, "main")]
+
+
+def test_filters(trace):
+    samples = trace.samples()
+    turn = min(one["time_ns"] for one in samples if one["frames"][0]["function"] == "sort_words")
+    early, late = (trace.stacks("--time", span) for span in (f",{turn}ns", f"{turn}ns,"))
+    assert early.total + late.total == len(samples) and "hash_words" not in late.names
+    [program] = trace.objects_named("indexer")
+    for pattern in ("indexer", program["locations"][0]["path"], program["build_id"][:8].upper()):
+        assert trace.stacks("--object", pattern).total == program["samples"]
+    assert trace.stacks("--pid", f"1,{samples[0]['pid']}").total == len(samples)
+    cpu = samples[0]["cpu"]
+    assert trace.stacks("--cpu", cpu).total == sum(one["cpu"] == cpu for one in samples)
+
+
+def test_the_slower_function_leads_the_diff(builds):
+    result = diff(builds)
+    first = result["events"][0]["rows"][0]
+    assert first["function"] == "hash_words" and not first["within_noise"]
+    assert first["change"] == pytest.approx(490 * MS, rel=0.15)
+    assert rows(result)["sort_words"]["within_noise"]
+    assert [one["new"]["name"] for one in result["changed_objects"]] == ["indexer"]
+    assert diff(builds, "--by", "line")["events"][0]["rows"][0]["line"] == line_of("WORK(490)")
+    assert not rows(diff(builds, "--shares"))["sort_words"]["within_noise"]
+
+
+def test_events_stay_apart(tmp_path):
+    trace = record(tmp_path, "-e", "cpu-clock,page-faults", "--", build("hot.c"), 100)
+    clock, faults = trace.report()["events"]
+    assert (clock["unit"], faults["unit"]) == ("ns", "count")
+    assert trace.stacks().total == clock["samples"]
+    assert trace.stacks("--event", "page-faults").total == faults["samples"]
+
+
+def test_waits_are_reported_by_time(tmp_path):
+    trace = record(tmp_path, *CLOCK, "--off-cpu", "--", build("service.c"))
+    events = trace.report()["events"]
+    assert [event["state"] for event in events][:2] == ["running", "blocked"]
+    waits = trace.stacks("--event", "off-cpu")
+    asleep, locked_out = trace.result.stdout.split()
+    for function, measured in (("fetch_from_backend", asleep), ("lock_cache", locked_out)):
+        reported = sum(row["total_weight"] for event in events[1:] for row in event["rows"]
+                       if row["function"] == function)
+        assert reported == pytest.approx(float(measured) * MS, rel=0.1)
+        assert waits.count(function) == pytest.approx(reported / 1000, rel=0.01)
+
+
+def test_a_stripped_program_gets_advice(tmp_path):
+    trace = record(tmp_path, *CLOCK, "--", build("hot.c", "-s"), 100)
+    assert re.search(r"hot: stripped, [\d.]+% of samples; install its debug", trace.read("report"))
+    top = trace.report()["events"][0]["rows"][0]
+    assert top["function"].startswith("hot+0x") and not top["named"] and top["self_share"] > 0.8
+
+
+def test_any_bytes_in_a_name_are_safe_and_recoverable(tmp_path):
+    name = "a;b \033[1m\n\udcff\x9b"
+    trace = record(tmp_path, *CLOCK, "--argv", "--", build("hot.c", to=tmp_path / name), 50)
+    for command in ("report --by comm,process,function", "report --tree", "objects", "processes",
+                    "script", "export --format folded"):
+        text = trace.read(*command.split())
+        assert r"b \x1b[1m\x0a\xff\xc2\x9b" in text and not re.search("[\033\udcff\x9b]", text)
+    assert trace.objects_named(name)[0]["locations"][0]["path"] == str(tmp_path / name)
+    assert trace.samples()[-1]["comm"] == trace.processes()[0]["name"] == name
+    assert max(trace.stacks(), key=lambda stack: stack.count).comm.startswith("a:b ")
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return set(value) | keys_in(list(value.values()))
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
+def test_every_json_field_is_documented(builds, trace):
+    every_key = "address,comm,process,thread,container,cpu,host"
+    printed = keys_in([trace.report(), trace.report("--tree", "--by", every_key), trace.objects(),
+                       trace.processes(), trace.samples()[-50:], diff(builds, "--by", "line")])
+    documented = set(re.findall(r"`(\w+)`", (REPOSITORY / "docs/json.md").read_text()))
+    assert printed - documented == set()
