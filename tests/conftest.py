@@ -3,7 +3,7 @@
 import pytest
 
 pytest.register_assert_rewrite("harness")
-pytest_plugins = ["vm.plugin"]
+pytest_plugins = ["vm.plugin", "harness.recordings"]
 
 
 def pytest_terminal_summary(terminalreporter):

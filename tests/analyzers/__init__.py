@@ -4,9 +4,11 @@ Most of them fail with exit status 0, so tests assert names and counts.
 """
 
 import os
+import re
 import tempfile
+from collections import Counter
 
-from harness import require_programs, run
+from harness import WORKLOADS, require_programs, run
 
 
 def analyze(*command, **options):
@@ -15,3 +17,28 @@ def analyze(*command, **options):
     with tempfile.TemporaryDirectory() as home:
         environment = {"PATH": os.environ["PATH"], "HOME": home, "DEBUGINFOD_URLS": ""}
         return run(*command, **{"env": environment, "cwd": home, **options})
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
+
+
+def functions(path):
+    """(address, size, type, name) of each function of a file, by address."""
+    lines = run("llvm-nm-19", "--numeric-sort", "--print-size", "--defined-only", path).stdout
+    return [(int(address, 16), int(size, 16), kind, name) for address, size, kind, name
+            in re.findall(r"^(\w+) (\w+) ([tTW]) (.+)$", lines, re.M) if int(size, 16)]
+
+
+def self_samples(trace, *filters):
+    """Samples by the name of their leaf."""
+    counts = Counter()
+    for stack in trace.stacks(*filters):
+        counts[stack.frames[-1].removesuffix("_[k]") if stack.frames else None] += stack.count
+    return counts
+
+
+def line_of(source, text):
+    """The number of the line of a workload that holds `text`."""
+    lines = (WORKLOADS / source).read_text().split("\n")
+    return 1 + next(at for at, line in enumerate(lines) if text in line)

@@ -95,9 +95,9 @@ class HotspotStream:
             frames = struct.unpack_from(f">{count}i", body, 24)
             names = [self.function(frame) for frame in frames]
             # On any perf.data, it repeats a kernel sample's address as the first user frame.
-            first_user = next((at for at, frame in enumerate(frames) if frame not in self.kernel), 0)
-            if first_user and names[first_user] is None:
-                del names[first_user]
+            user = next((at for at, frame in enumerate(frames) if frame not in self.kernel), 0)
+            if user and names[user] is None:
+                del names[user]
             self.stacks[self.comms.get(tid), tuple(reversed(names))] += 1
 
     def function(self, location):

@@ -1,7 +1,7 @@
-"""Real recordings that the tests of several exports share. Import the fixtures that you use.
+"""Real recordings that the tests of several exports share, as fixtures for any test.
 
 In each, the recorded programs are gone, and another program is at every path that they had.
-For kernel modules, take vm.traces.kernel_trace.
+For kernel modules, take the fixture kernel_trace.
 """
 
 import shutil
@@ -21,6 +21,11 @@ def replace_with_impostor(*paths):
     for path in paths:
         path.unlink()
         build("hot.c", "-g", "-DNAME=impostor", to=path)
+
+
+def record_each(folder, programs, *options):
+    """Records builds of hot.c, one after another."""
+    return record(folder, *options, "--", "sh", "-c", 'for app; do "$app" 40; done', "-", *programs)
 
 
 def record_medley(folder, *options):

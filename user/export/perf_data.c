@@ -183,7 +183,8 @@ void perf_data_mapping(struct perf_data *data, const struct perf_stamp *stamp,
 	PUT(out, uint8_t, mapping->build_id.size, 0, 0, 0);
 	put_build_id(out, &mapping->build_id);
 	PUT(out, uint32_t,
-	    PROT_READ | (permissions & PF_W ? PROT_WRITE : 0) | (permissions & PF_X ? PROT_EXEC : 0),
+	    PROT_READ | (permissions & PF_W ? PROT_WRITE : 0) |
+		    (permissions & PF_X ? PROT_EXEC : 0),
 	    MAP_PRIVATE);
 	put_padded(out, mapping->path, 8);
 	end_record(data, &owner);
@@ -213,8 +214,7 @@ void perf_data_sample(struct perf_data *data, const struct perf_stamp *stamp, ui
 	struct buffer *out = &data->record;
 	bool is_kernel = count && chain[0] == (uint64_t)PERF_CONTEXT_KERNEL;
 
-	begin_record(out, PERF_RECORD_SAMPLE,
-		     mode_of(is_kernel));
+	begin_record(out, PERF_RECORD_SAMPLE, mode_of(is_kernel));
 	PUT(out, uint64_t, event_id(stamp->event), count ? chain[1] : 0);
 	PUT(out, uint32_t, stamp->pid, stamp->tid);
 	PUT(out, uint64_t, stamp->time);
@@ -236,8 +236,7 @@ void perf_data_list_file(struct perf_data *data, const struct perf_file_mapping 
 
 	if (!mapping->build_id.size)
 		return;
-	begin_record(out, 0,
-		     PERF_RECORD_MISC_BUILD_ID_SIZE | mode_of(mapping->is_kernel));
+	begin_record(out, 0, PERF_RECORD_MISC_BUILD_ID_SIZE | mode_of(mapping->is_kernel));
 	PUT(out, int32_t, -1);
 	put_build_id(out, &mapping->build_id);
 	PUT(out, uint8_t, mapping->build_id.size, 0, 0, 0);

@@ -99,31 +99,33 @@ static void write_section_header(struct perf_elf *elf, const Elf64_Shdr *wide)
 		buffer_append(&elf->bytes, &narrow, sizeof(narrow));
 }
 
-#define POINT_TO_SECTIONS(header_type, elf, offset)                      \
-	do {                                                             \
-		header_type *header_ = (header_type *)(elf)->bytes.data; \
-		header_->e_shoff = offset;                               \
-		header_->e_shnum = (elf)->sections.count;                \
-		header_->e_shstrndx = (elf)->names_index;                \
-	} while (0)
+static void point_to_sections(struct perf_elf *elf, size_t offset)
+{
+	Elf64_Ehdr *wide = (Elf64_Ehdr *)elf->bytes.data;
+	Elf32_Ehdr *narrow = (Elf32_Ehdr *)elf->bytes.data;
+
+	if (elf->is_64) {
+		wide->e_shoff = offset;
+		wide->e_shnum = elf->sections.count;
+		wide->e_shstrndx = elf->names_index;
+	} else {
+		narrow->e_shoff = offset;
+		narrow->e_shnum = elf->sections.count;
+		narrow->e_shstrndx = elf->names_index;
+	}
+}
 
 void perf_elf_finish(struct perf_elf *elf, const struct perf_image *image, size_t symtab)
 {
-	size_t offset;
-
 	write_symbols(elf, image, symtab);
 	if (!image->is_kernel)
 		link_to_itself(elf, image->file_name);
 	perf_elf_fill_section(elf, elf->names_index, elf->section_names.data,
 			      elf->section_names.size);
 	align(&elf->bytes, 8);
-	offset = elf->bytes.size;
+	point_to_sections(elf, elf->bytes.size);
 	vec_for_each(section, &elf->sections)
 		write_section_header(elf, section);
-	if (elf->is_64)
-		POINT_TO_SECTIONS(Elf64_Ehdr, elf, offset);
-	else
-		POINT_TO_SECTIONS(Elf32_Ehdr, elf, offset);
 }
 
 void perf_elf_deinit(struct perf_elf *elf)

@@ -12,7 +12,6 @@ struct gatherer {
 	struct table annotations, instructions;
 	struct table counted; /* annotation and frame, or annotation alone, to the entry that last
 				 had it, so that recursion counts once */
-	VEC(struct amount) wholes; /* by measure */
 };
 
 static void gatherer_deinit(struct gatherer *gatherer)
@@ -21,7 +20,6 @@ static void gatherer_deinit(struct gatherer *gatherer)
 	table_deinit(&gatherer->annotations);
 	table_deinit(&gatherer->instructions);
 	table_deinit(&gatherer->counted);
-	vec_deinit(&gatherer->wholes);
 }
 
 void annotator_note(struct annotator *annotator, const char *format, ...)
@@ -146,12 +144,12 @@ static void count_frame(struct gatherer *gatherer, const struct tally *tally, si
 static void gather(struct gatherer *gatherer, const struct tally *tally)
 {
 	const struct trace *trace = gatherer->annotator->trace;
+	AUTO_FREE struct amount *wholes = xcalloc(measure_of(trace->events.count, 0), sizeof(*wholes));
 
-	vec_extend(&gatherer->wholes, measure_of(trace->events.count, 0));
 	for (size_t i = 0; i < tally->entries.count; i++) {
 		const struct tally_entry *entry = &tally->entries.items[i];
 
-		amount_add(&gatherer->wholes.items[measure_of(entry->event, entry->flags)],
+		amount_add(&wholes[measure_of(entry->event, entry->flags)],
 			   (struct amount){ entry->samples, entry->weight });
 		for (uint32_t at = entry->stack; at; at = trace->stacks.items[at].callers) {
 			uint32_t frame = trace->stacks.items[at].frame;
@@ -161,7 +159,7 @@ static void gather(struct gatherer *gatherer, const struct tally *tally)
 		}
 	}
 	vec_for_each(annotation, &gatherer->annotator->annotations)
-		annotation->whole = gatherer->wholes.items[annotation->measure];
+		annotation->whole = wholes[annotation->measure];
 }
 
 static int compare_annotations(const void *left, const void *right)
