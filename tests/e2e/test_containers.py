@@ -1,0 +1,178 @@
+"""Real runc containers on overlay roots, on this kernel and in both guests."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from harness import WAYBILL, Trace, build, elves, run
+from harness.containers import CAPABILITIES, Site, bind
+from harness.programs import assert_ran, object_of, places, program
+from vm import scenario
+from vm.scenarios import HERE, Machine
+
+POD = "0f6c1b52-7d1e-4c57-9a55-3f1f0d6b8e21"
+IN_POD = f"kubepods-pod{POD.replace('-', '_')}.slice/cri-containerd-{{}}.scope"
+LEAST = 20  # samples: a guest's clock is coarse
+
+
+@scenario(here=True)
+def fleet(machine):
+    """Two containers and the host have different programs at one path. All join the cgroup after
+    the recording has started, and the containers and their layers are gone before it ends."""
+    site = Site(machine)
+    path = site.disk / "app/server"
+    inside = path.relative_to("/")
+    program("serve_host", site.stage / "app/server", "-static")
+    program("serve_red", site.stage / "red/lower" / inside, "-static")
+    blue = program("serve_blue", site.stage / "blue/upper" / inside, "-static")
+    elves.split_debug(blue, elves.build_id_path(site.stage / "blue/lower", blue))
+    build("jit.c", "-static", to=site.stage / "red/lower/jit")
+    ids = {"red": site.container("red", "sh", "-c", f"{path} 300 && /jit map && /jit dump /tmp"),
+           "blue": site.container("blue", path, 300, cgroup=IN_POD)}
+    site.run(f"""
+        mount_overlay red
+        mount_overlay blue
+        start_recording -G "$group" -F 499 -o "$out/trace.waybill"
+        contain red
+        contain blue
+        mkdir "$cgroups$group/host"
+        (echo 0 >"$cgroups$group/host/cgroup.procs" && exec {path} 300)
+        umount red/rootfs blue/rootfs
+        rm -r red blue app
+        stop_recording
+    """)
+    return SimpleNamespace(trace=Trace(machine.folder / "trace.waybill"), ids=ids, path=path,
+                           disk=site.disk, inside=inside, name=site.name)
+
+
+def test_programs_at_one_path_stay_apart(fleet):
+    stacks = fleet.trace.stacks()
+    layers = {"serve_red": "red/lower", "serve_blue": "blue/upper"}
+    for function in ("serve_host", *layers):
+        assert_ran(stacks, "_start", ..., "main", function, least=LEAST)
+        real = fleet.disk / layers[function] / fleet.inside if function in layers else fleet.path
+        assert places(object_of(fleet.trace, function)) == {(str(real), str(fleet.path))}
+    assert len(fleet.trace.objects_named("server")) == 3
+
+
+def test_a_debug_file_is_found_inside_the_container(fleet):
+    assert object_of(fleet.trace, "serve_blue")["names"] == "debug-file"
+
+
+def test_jit_code_is_named_inside_a_pid_namespace(fleet):
+    stacks = fleet.trace.stacks()
+    assert_ran(stacks, "main", "run_first", "jit_first", least=LEAST)
+    assert_ran(stacks, "main", "run_second", "jit_second", least=LEAST)
+    sources = {entry["names"] for entry in fleet.trace.objects()
+               if entry["kind"] == "jit" and entry["samples"] >= LEAST}
+    assert sources == {"perf-map", "jitdump"}
+
+
+def test_a_process_carries_its_container(fleet):
+    servers = {process["container"]: process for process in fleet.trace.processes()
+               if process["name"] == "server"}
+    red, blue, host = (servers[key] for key in (*fleet.ids.values(), None))
+    assert red["cgroup"].endswith(f"/{fleet.name}/docker/{fleet.ids['red']}")
+    assert (red["runtime"], red["pod_uid"]) == ("docker", None)
+    assert (blue["runtime"], blue["pod_uid"], blue["namespace_pid"]) == ("containerd", POD, 1)
+    assert host["namespace_pid"] == host["pid"] != blue["pid"]
+    assert all(fleet.name in process["cgroup"]
+               for process in fleet.trace.processes() if process["samples"])
+
+
+def test_reports_group_and_filter_by_container(fleet):
+    rows = fleet.trace.report("--by", "container")["events"][0]["rows"]
+    counts = {row["container"]: row["self_samples"] for row in rows}
+    assert counts.keys() == {*fleet.ids.values(), None}
+    for colour, identifier in fleet.ids.items():
+        stacks = fleet.trace.stacks("--container", identifier[:12])
+        assert stacks.total == counts[identifier]
+        assert {name for name in stacks.names if name.startswith("serve_")} == {f"serve_{colour}"}
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(Machine(HERE, None, tmp_path / "site"))
+
+
+def test_a_running_container_is_recorded_by_a_prefix_of_its_id(site):
+    for name in ("chosen", "other"):
+        program(f"serve_{name}", site.stage / name / "lower/server", "-static")
+        site.container(name, "sh", "-c", "echo >/tmp/up; exec /server 60000")
+    program("joined", site.stage / "chosen/lower/late", "-static")
+    site.run("""
+        for bundle in chosen other; do
+            mount_overlay $bundle
+            later runc --root "$PWD/runc" delete --force "$(<$bundle/id)"
+            contain $bundle >/dev/null 2>&1 &
+            until [[ -e $bundle/upper/tmp/up ]]; do kill -0 $! && sleep 0.05; done
+        done
+        start_recording --container "$(head -c 12 chosen/id)" -F 997 -o "$out/trace.waybill"
+        runc --root "$PWD/runc" exec "$(<chosen/id)" /late 300
+        stop_recording
+    """)
+    trace = Trace(site.machine.folder / "trace.waybill")
+    stacks = trace.stacks()
+    assert_ran(stacks, "main", "serve_chosen")
+    assert_ran(stacks, "main", "joined")
+    assert "serve_other" not in stacks.names
+    assert places(object_of(trace, "serve_chosen")) == {
+        (f"{site.disk}/chosen/lower/server", "/server")}
+
+
+def add_recorder(site, *arguments, **options):
+    """A privileged container with waybill and its libraries, and the host's root at /host."""
+    root = site.stage / "debugger/lower"
+    libraries = [word for word in run("ldd", WAYBILL, status=None).stdout.split() if word[0] == "/"]
+    for library in libraries:
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+    run("strip", "-o", root / "waybill", WAYBILL)
+    program("beside_recorder", root / "server", "-static")
+    mounts = [bind("/", "/host", "ro"), bind("/sys", "/sys", "ro"),
+              bind(site.machine.folder, "/out")]
+    site.container("debugger", "/waybill", "record", "-o", "/out/trace.waybill", *arguments,
+                   mounts=mounts, capabilities=CAPABILITIES, **options)
+
+
+@pytest.mark.parametrize("is_shown_host", [True, False])
+def test_the_recorder_in_a_container_names_paths_as_the_host_does(site, is_shown_host):
+    add_recorder(site, *["--host-root", "/host"] * is_shown_host, "--", "/server")
+    site.run("mount_overlay debugger && contain debugger")
+    trace = Trace(site.machine.folder / "trace.waybill")
+    assert_ran(trace.stacks(), "main", "beside_recorder")
+    real = f"{site.disk}/debugger/lower/server" if is_shown_host else None
+    assert places(object_of(trace, "beside_recorder")) == {(real, "/server")}
+    server, = trace.processes("--comm", "server")
+    assert server["pid"] == server["namespace_pid"] < 100
+
+
+@scenario
+def node_debugger(machine):
+    """The recorder covers the machine from a container with a PID namespace of its own."""
+    site = Site(machine)
+    add_recorder(site, "-a", "-F", 499, "--host-root", "/host", "--", "/server", 500)
+    program("on_the_node", site.stage / "outsider", "-static")
+    result = site.run("""
+        mount_overlay debugger
+        ./outsider 600000 >/dev/null 2>&1 &
+        later kill $!
+        contain debugger
+    """)
+    return Trace(machine.folder / "trace.waybill", result), site.disk
+
+
+def test_samples_from_outside_the_pid_namespace_are_counted(node_debugger):
+    trace, disk = node_debugger
+    stacks = trace.stacks()
+    assert_ran(stacks, "main", "beside_recorder", least=LEAST)
+    assert places(object_of(trace, "beside_recorder")) == {
+        (f"{disk}/debugger/lower/server", "/server")}
+    assert "on_the_node" not in stacks.names
+    assert json.loads(trace.read("check", "--json"))["counters"]["outside"] >= LEAST
+    assert "PID namespace" in trace.result.stderr
+    overlay, = trace.objects_named("overlay")
+    assert all(location["path"].startswith(("/lib/modules/", "/usr/lib/modules/"))
+               for location in overlay["locations"]) and overlay["locations"]

@@ -1,0 +1,238 @@
+"""Files that are replaced, deleted, hidden or strangely laid out still get their own names."""
+
+import json
+import os
+import re
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from harness import background, build, record, recording, run
+from harness.programs import assert_ran, loader, object_of, places, plugin, program
+
+
+def record_script(folder, script):
+    return record(folder, "--", "bash", "-ec", script, cwd=folder)
+
+
+def test_a_program_replaced_afterwards_keeps_its_names(tmp_path):
+    trace = record(tmp_path, "--", program("first", tmp_path / "app"))
+    program("second", tmp_path / "app")
+    assert_ran(trace.stacks(), "main", "first")
+    assert "second" not in trace.stacks().names
+
+
+@pytest.mark.parametrize("replace", ["mv next app", "rm app; cp next app"])
+def test_each_run_at_one_path_has_its_own_names(tmp_path, replace):
+    program("first", tmp_path / "app")
+    program("second", tmp_path / "next", "-O1")
+    trace = record_script(tmp_path, f"./app 100; {replace}; ./app 300; rm app")
+    stacks = trace.stacks()
+    assert_ran(stacks, "main", "first")
+    assert_ran(stacks, "main", "second")
+    assert stacks.count("first") / stacks.count("second") == pytest.approx(1 / 3, rel=0.3)
+    for function in ("first", "second"):
+        assert places(object_of(trace, function)) == {(f"{tmp_path}/app",) * 2}
+
+
+def test_a_file_overwritten_in_place_never_lends_its_new_names(tmp_path):
+    for number in range(4):
+        program(f"run_{number}", tmp_path / f"build_{number}")
+    trace = record_script(tmp_path,
+                          "for n in 0 1 2 3; do cp build_$n app; ./app $((n % 2 ? 5 : 200)); done")
+    runs = sorted((process["start_ns"], process["pid"])
+                  for process in trace.processes("--comm", "app"))
+    names = [{name for name in trace.stacks("--pid", pid).names if name.startswith("run_")}
+             for _, pid in runs]
+    assert (names[0], names[2]) == ({"run_0"}, {"run_2"})
+    assert names[1] <= {"run_1"} and names[3] <= {"run_3"}
+
+
+def test_files_deleted_or_replaced_before_the_recording(tmp_path):
+    app, library = build("loader.c", to=tmp_path / "app"), plugin("old", tmp_path / "library.so")
+    with background(app, "open", library, "pause", "run", 200, "burn", 200, "pause",
+                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        assert [process.stdout.readline() for _ in range(2)][1] == b"paused\n"
+        app.unlink()
+        plugin("new", tmp_path / "next.so").replace(library)
+        with recording(tmp_path, "-p", process.pid) as trace:
+            process.stdin.write(b"\n")
+            process.stdout.readline()
+    for function, path in (("own", app), ("old", library)):
+        assert_ran(trace.stacks(), "main", ..., function)
+        location, = object_of(trace, function)["locations"]
+        assert (location["path"], location["deleted"]) == (str(path), True)
+
+
+def run_briefly(folder, count, milliseconds):
+    """Gives how many of the sampled jobs have no name. None may have another's."""
+    job = build("hot.c", "-DNAME=job_0000")
+    trace = record(folder, "-F", 4000, "--", build("brief.c"), job, count, milliseconds, cwd=folder)
+    sampled, named = set(), set()
+    for sample in trace.samples():
+        frames = [frame for frame in sample["frames"] if not frame["kernel"]]
+        jobs = {frame["function"] for frame in frames if re.match(r"job_\d+$", frame["function"])}
+        assert jobs <= {sample["comm"]}
+        named |= jobs
+        if sample["comm"].startswith("job_"):
+            sampled.add(sample["comm"])
+    assert len(sampled) >= 0.98 * count
+    missed = json.loads(trace.read("check", "--json"))["counters"]["missed_pins"]
+    assert len(sampled - named) <= missed
+    return len(sampled - named)
+
+
+def test_brief_programs_that_are_deleted_at_once(tmp_path):
+    assert run_briefly(tmp_path, 100, 10) == 0
+    assert run_briefly(tmp_path, 400, 1) <= 4
+
+
+@pytest.mark.slow
+def test_brief_programs_fifty_times_under_load(tmp_path):
+    busy = f"for _ in $(seq {os.cpu_count()}); do {build('hot.c')} 3600000 & done; wait"
+    with background("sh", "-c", busy):
+        assert sum(run_briefly(tmp_path, 30, 10) for _ in range(50)) == 0
+        assert sum(run_briefly(tmp_path, 100, 1) for _ in range(50)) <= 50
+
+
+def test_code_from_a_memfd_has_names_and_no_path(tmp_path):
+    trace = record(tmp_path, "--", loader(), "copy", plugin("mapped", tmp_path / "library.so"),
+                   "run", 200, "fexec", program("executed", tmp_path / "app"))
+    for function in ("mapped", "executed"):
+        assert_ran(trace.stacks(), "main", ..., function)
+        assert [path for path, _ in places(object_of(trace, function))] == [None]
+
+
+def test_code_from_an_archive_has_its_member(tmp_path):
+    apk, blob = tmp_path / "app.apk", tmp_path / "blob"
+    libraries = {name: plugin(name, tmp_path / name).read_bytes()
+                 for name in ("one", "two", "bare")}
+    with zipfile.ZipFile(apk, "w") as archive:
+        for name in ("one", "two"):
+            member = zipfile.ZipInfo(f"lib/{name}.so")
+            member.extra = bytes(-(archive.fp.tell() + 30 + len(member.filename)) % 4096)
+            archive.writestr(member, libraries[name])
+    blob.write_bytes(bytes(8192) + libraries["bare"])
+    expected = {"one": (apk, "lib/one.so"), "two": (apk, "lib/two.so"), "bare": (blob, None)}
+    steps = [step for name, (path, _) in expected.items()
+             for step in ("map", path, path.read_bytes().index(libraries[name]), "run", 150)]
+    trace = record(tmp_path, "--", loader(), *steps)
+    for name, (path, member) in expected.items():
+        assert_ran(trace.stacks(), "main", "run", "enter", name)
+        location, = object_of(trace, name)["locations"]
+        assert (location["path"], location["member"]) == (str(path), member)
+
+
+def test_build_ids_that_are_missing_odd_or_shared(tmp_path):
+    builds = {"none_a": (None, "-O1"), "none_b": (None, "-O2"), "short_id": ("ab" * 8, "-O2"),
+              "long_id": ("cd" * 32, "-O2"), "same_a": ("ef" * 20, "-O1"),
+              "same_b": ("ef" * 20, "-O2")}
+    for name, (digits, level) in builds.items():
+        program(name, tmp_path / name / "app", level,
+                f"-Wl,--build-id={'0x' + digits if digits else 'none'}")
+    trace = record_script(tmp_path, "for app in */app; do $app 100; done")
+    found = {name: object_of(trace, name) for name in builds}
+    for name, (digits, _) in builds.items():
+        assert_ran(trace.stacks(), "main", name)
+        assert found[name]["build_id"] == digits
+    assert len({entry["content_id"] for entry in found.values()}) == len(builds)
+
+
+LAYOUTS = {
+    **{linker: [f"-fuse-ld={linker}"] for linker in ("bfd", "gold", "lld", "mold")},
+    "static": ["-static"], "static_pie": ["-static-pie"], "fixed": ["-no-pie"],
+    "high_base": ["-no-pie", "-Wl,-Ttext-segment=0x20000000"],
+    "based_pie": ["-fuse-ld=lld", "-Wl,--image-base=0x7000000"],
+    "two_segments": ["-Wl,--section-start=.text=0x900000"],
+}
+
+
+@pytest.fixture(scope="module")
+def layouts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("layouts")
+    for name, flags in LAYOUTS.items():
+        program(f"in_{name}", folder / "bin" / name, *flags)
+    return record_script(folder, "for app in bin/*; do $app 80; done")
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_addresses_agree_with_objdump(layouts, name):
+    assert_ran(layouts.stacks(), "_start", ..., "main", f"in_{name}", least=40)
+    listing = run("objdump", f"--disassemble=in_{name}", "--no-show-raw-insn",
+                  layouts.path.parent / "bin" / name).stdout
+    instructions = {int(address, 16) for address in re.findall(r"^ +(\w+):\t", listing, re.M)}
+    sampled = {int(frame["address"], 16) for sample in layouts.samples("--comm", name)
+               for frame in sample["frames"] if frame["function"] == f"in_{name}"}
+    assert sampled and sampled <= instructions
+
+
+@pytest.mark.parametrize("is_loaded_before", [False, True])
+def test_a_library_in_overlapping_mappings_is_one_object(tmp_path, is_loaded_before):
+    library = plugin("spread", tmp_path / "library.so", "-fuse-ld=lld",
+                     "-Wl,-z,max-page-size=0x10000")
+    load = ["open", library]
+    steps = [*load, "pause"] if is_loaded_before else ["pause", *load]
+    with background(loader(), *steps, "run", 400, "pause", stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE, bufsize=0) as process:
+        list(iter(process.stdout.readline, b"paused\n"))
+        with recording(tmp_path, "-p", process.pid) as trace:
+            process.stdin.write(b"\n")
+            list(iter(process.stdout.readline, b"paused\n"))
+        maps = Path(f"/proc/{process.pid}/maps").read_text()
+    modes = [line.split()[1] for line in maps.splitlines() if line.endswith(str(library))]
+    assert len(modes) >= 5 and "---p" in modes
+    assert len(trace.objects_named("library.so")) == 1
+    assert_ran(trace.stacks(), "main", "run", "enter", "spread")
+    assert_ran(trace.stacks(), "main", "run", "enter", "called_back", least=20)
+
+
+def test_another_library_at_a_closed_ones_address(tmp_path):
+    steps = [step for name in ("first", "second", "first")
+             for step in ("name", name, "open", plugin(name, tmp_path / name), "run", 100, "close")]
+    trace = record(tmp_path, "--", loader(), *steps)
+    assert len(set(trace.result.stdout.split())) == 1
+    for name, other in (("first", "second"), ("second", "first")):
+        stacks = trace.stacks("--comm", name)
+        assert_ran(stacks, "main", "run", "enter", name)
+        assert other not in stacks.names
+
+
+def test_text_moved_onto_anonymous_pages(tmp_path):
+    trace = record(tmp_path, "--", loader(), "open", plugin("moved", tmp_path / "library.so"),
+                   "name", "before", "run", 150, "remap", "name", "remapped", "run", 150,
+                   "clobber", "name", "clobbered", "run", 150)
+    assert_ran(trace.stacks("--comm", "before"), "main", "run", "enter", "moved")
+    leaves = [sample["frames"][0] for sample in trace.samples("--comm", "remapped")]
+    assert sum(leaf["function"] == "moved" or leaf["kind"] == "anon" for leaf in leaves) >= 50
+    clobbered = trace.stacks("--comm", "clobbered")
+    assert clobbered.count("main", "run") >= 100 and not {"enter", "moved"} & clobbered.names
+
+
+def test_code_that_is_not_elf_and_sixty_thousand_mappings(tmp_path):
+    trace = record(tmp_path, "--", loader(), "raw", tmp_path / "code.bin", "run", 150,
+                   "crowd", 60000, "open", plugin("crowded", tmp_path / "library.so"), "run", 200)
+    raw, = trace.objects_named("code.bin")
+    assert raw["kind"] == "anon" and raw["samples"] >= 100
+    assert_ran(trace.stacks(), "_start", ..., "main", "run", "enter", "crowded")
+
+
+def test_a_path_of_any_bytes_and_the_greatest_length(tmp_path):
+    odd = os.fsdecode(b"\xff\n\x1b[2J ;\"\\</script>\xc3\xa9 (deleted)".replace(b"/", b"|"))
+    folder = tmp_path
+    while len(bytes(folder)) < 3800:
+        folder /= "d" * 200
+    folder /= "e" * (4095 - len(bytes(folder / odd)) - 1)
+    library = plugin("far_away", folder / odd)
+    assert len(bytes(library)) == 4095
+    trace = record(tmp_path, "--", loader(), "name", odd, "open", library, "run", 200)
+    assert_ran(trace.stacks(), "main", "run", "enter", "far_away")
+    location, = object_of(trace, "far_away")["locations"]
+    assert (location["path"], location["seen_as"], location["deleted"]) == (
+        str(library), str(library), False)
+    assert trace.samples()[-1]["comm"] == os.fsdecode(os.fsencode(odd)[:15])
+    for command in ("report", "objects", "processes", "script"):
+        assert "\x1b" not in trace.read(command)
+    for kind in ("firefox", "speedscope"):
+        json.loads(trace.read("export", "--format", kind, "-o", "-").encode())

@@ -1,0 +1,99 @@
+"""Real interpreters, virtual machines and compilers' output."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import WORKLOADS, build, record, require_programs, run
+from harness.programs import object_of
+
+RUSTC = "/usr/bin/rustc"
+JSON_WORK = """
+import json, time
+while time.process_time() < 0.7:
+    json.loads(json.dumps([{"key": list(range(50))}] * 200))
+"""
+
+
+def assert_in_known_objects(trace):
+    leaves = [sample["frames"][:1] for sample in trace.samples()]
+    assert sum(bool(leaf and leaf[0]["object"]) for leaf in leaves) >= 0.99 * len(leaves)
+
+
+def share_of(stacks, *parts):
+    """Of samples with frames that contain each of `parts`, in that order."""
+    def has_parts(stack):
+        frames = iter(stack.frames)
+        return all(any(part in frame for frame in frames) for part in parts)
+
+    return stacks.where(has_parts).total / stacks.total
+
+
+def remove_perf_maps(trace):
+    for process in trace.processes():
+        Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
+
+
+def test_python(tmp_path):
+    trace = record(tmp_path, "--", "/usr/bin/python3", "-c", JSON_WORK)
+    assert_in_known_objects(trace)
+    stacks = trace.stacks()
+    assert stacks.share("_start", ..., "Py_BytesMain", ..., "_PyEval_EvalFrameDefault") > 0.9
+    assert "-X perf" in trace.read("report")
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node(tmp_path, flag):
+    require_programs("node")
+    trace = record(tmp_path, "--", "node", flag, "--no-turbo-inlining", WORKLOADS / "hot.js",
+                   cwd=tmp_path)
+    remove_perf_maps(trace)
+    assert_in_known_objects(trace)
+    assert share_of(trace.stacks(), "hotFunction") > 0.6, trace.stacks()
+    assert share_of(trace.stacks(), "node::Start", "hotFunction") > 0.6, trace.stacks()
+
+
+def test_node_without_a_map_gets_advice(tmp_path):
+    require_programs("node")
+    trace = record(tmp_path, "--", "node", WORKLOADS / "hot.js")
+    for text in (trace.result.stderr, trace.read("report")):
+        assert "node: JIT code without a map" in text and "--perf-basic-prof" in text
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    require_programs("java", "javac")
+    classes = tmp_path_factory.mktemp("java")
+    run("javac", "-d", classes, WORKLOADS / "Hot.java")
+    return ["java", "-cp", classes, "-XX:CompileCommand=dontinline,Hot::hotMethod"]
+
+
+def test_a_jvm_with_a_map_written_at_exit(tmp_path, java):
+    trace = record(tmp_path, "--", *java, "-XX:+PreserveFramePointer",
+                   "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Hot")
+    remove_perf_maps(trace)
+    assert_in_known_objects(trace)
+    assert share_of(trace.stacks(), "JavaMain", "Hot.hotMethod") > 0.6, trace.stacks()
+
+
+def test_a_jvm_without_a_map_gets_advice(tmp_path, java):
+    assert "-XX:+DumpPerfMapAtExit" in record(tmp_path, "--", *java, "Hot").read("report")
+
+
+def test_a_stripped_go_program(tmp_path):
+    trace = record(tmp_path, "--", build("hot.go", "-ldflags=-s -w", name="hot-go"))
+    assert_in_known_objects(trace)
+    stacks = trace.stacks()
+    assert stacks.share("runtime.main", "main.main", "main.hot") > 0.9, stacks
+    assert not stacks.having("main.hot").cut
+    assert object_of(trace, "main.hot")["names"] == "go-table"
+
+
+@pytest.mark.parametrize("flags, name", [
+    ([], "hot::Mixer<T>::stir"), (["-Csymbol-mangling-version=v0"], "<hot::Mixer<u32>>::stir")])
+def test_a_rust_program(tmp_path, flags, name):
+    require_programs(RUSTC)
+    run(RUSTC, "-O", *flags, "-o", tmp_path / "hot", WORKLOADS / "hot.rs")
+    trace = record(tmp_path, "--", tmp_path / "hot")
+    assert_in_known_objects(trace)
+    assert trace.stacks().share("_start", ..., "hot::main", name) > 0.9, trace.stacks()

@@ -1,0 +1,42 @@
+"""Programs and libraries that differ in one function's name, and checks on what a trace has."""
+
+from harness.workloads import build
+
+PLUGIN_FLAGS = ("-shared", "-fPIC", "-nostdlib", "-Wl,-e,enter")
+
+
+def loader():
+    """Its steps are listed in workloads/loader.c."""
+    return build("loader.c")
+
+
+def program(function, to, *flags):
+    """main -> `function`, for 200 ms or as many as its argument says."""
+    return build("hot.c", f"-DNAME={function}", *flags, to=to)
+
+
+def plugin(function, to, *flags):
+    """enter -> `function`, for the loader."""
+    return build("plugin.c", f"-DNAME={function}", *PLUGIN_FLAGS, *flags, to=to)
+
+
+def assert_ran(stacks, *chain, least=50):
+    """`chain` has samples, and its last function has no other callers and no cut stack."""
+    found = stacks.having(chain[-1])
+    assert found.count(*chain) >= least, stacks
+    assert found.count(*chain) == found.total and not found.cut, found
+
+
+def object_of(trace, function):
+    """The entry of `objects` for the one file in which `function` was sampled."""
+    ids = {(frame["object"], frame["build_id"], frame["content_id"]) for sample in trace.samples()
+           for frame in sample["frames"] if frame["function"] == function}
+    found = [entry for entry in trace.objects()
+             if (entry["name"], entry["build_id"], entry["content_id"]) in ids]
+    assert len(found) == 1, (function, found)
+    return found[0]
+
+
+def places(entry):
+    """{(path, seen_as)}"""
+    return {(location["path"], location["seen_as"]) for location in entry["locations"]}

@@ -1,0 +1,103 @@
+/*
+ * jit map|dump|none [FOLDER]: runs `jit_first` under run_first, then `jit_second` at the same
+ * address under run_second, and tells of them in a perf map or in a jitdump in FOLDER.
+ */
+#include <elf.h>
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "generated.h"
+
+#define PAGE 4096
+#define RUN_MS 300
+
+static char *code;
+static int map_fd = -1, dump_fd = -1;
+
+static uint64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+static void dump(const void *data, size_t size)
+{
+	if (write(dump_fd, data, size) != (ssize_t)size)
+		err(1, "write");
+}
+
+/* Mapping the file as code is how a profiler learns of it. */
+static void start_dump(const char *folder)
+{
+	char path[PAGE];
+
+	snprintf(path, sizeof(path), "%s/jit-%d.dump", folder, getpid());
+	dump_fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
+	dump((uint32_t[]){ 0x4a695444, 1, 40, EM_X86_64, 0, getpid() }, 24);
+	dump((uint64_t[]){ now(), 0 }, 16);
+	if (mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump_fd, 0) == MAP_FAILED)
+		err(1, "mmap");
+}
+
+static void start_map(void)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	map_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+}
+
+static void announce(const char *name, uint64_t index)
+{
+	uint64_t address = (uintptr_t)code;
+
+	if (map_fd >= 0)
+		dprintf(map_fd, "%lx %zx %s\n", address, GENERATED_SIZE, name);
+	if (dump_fd < 0)
+		return;
+	dump((uint32_t[]){ 0, 56 + strlen(name) + 1 + GENERATED_SIZE }, 8);
+	dump((uint64_t[]){ now() }, 8);
+	dump((uint32_t[]){ getpid(), gettid() }, 8);
+	dump((uint64_t[]){ address, address, GENERATED_SIZE, index }, 32);
+	dump(name, strlen(name) + 1);
+	dump(code, GENERATED_SIZE);
+}
+
+INLINED void run(void)
+{
+	for (uint64_t end = thread_cpu_ns() + RUN_MS * UINT64_C(1000000); thread_cpu_ns() < end;)
+		((void (*)(void))code)();
+}
+
+FRAME static void run_first(void)
+{
+	announce("jit_first", 1);
+	run();
+}
+
+FRAME static void run_second(void)
+{
+	announce("jit_second", 2);
+	run();
+}
+
+FRAME int main(int argc, char **argv)
+{
+	code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
+	memcpy(code, generated_spin, GENERATED_SIZE);
+	__builtin___clear_cache(code, code + GENERATED_SIZE);
+	if (argc > 1 && strcmp(argv[1], "map") == 0)
+		start_map();
+	if (argc > 2 && strcmp(argv[1], "dump") == 0)
+		start_dump(argv[2]);
+	run_first();
+	run_second();
+	return 0;
+}
