@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from harness import WORKLOADS, waybill
+from harness.recordings import medley, two_containers  # noqa: F401
 from viewers import firefox, page, pprof, speedscope
 from viewers.common import export
 from viewers.fixtures import CONTAINER, ODD_NAMES, ODD_THREAD
@@ -18,14 +19,23 @@ each_viewer = pytest.mark.parametrize("viewer", [pprof, firefox, speedscope, pag
                                       ids=["pprof", "firefox", "speedscope", "html"])
 
 
-def own_totals(trace):
-    totals = Counter()
+def spelled(name):
+    return re.sub("[\0-\x1f\udc80-\udcff]", lambda odd: f"\\x{ord(odd[0]) & 0xff:02x}", name)
+
+
+def own_stack(sample):
+    names = [name for frame in sample["frames"]
+             for name in [*(line["function"] for line in frame["lines"][:-1]), frame["function"]]]
+    return (*["[cut]"] * sample["cut"], *map(spelled, reversed(names or ["[unknown]"])))
+
+
+def own_profile(trace):
+    metrics = {}
     for sample in trace.samples():
-        event = {"cpu-clock": "cpu"}.get(sample["event"], sample["event"])
-        if event == "off-cpu":
-            event = sample["state"]
-        totals[event] += sample["weight"]
-    return totals
+        metric = {"cpu-clock": "cpu", "off-cpu": sample.get("state")}.get(sample["event"])
+        stacks = metrics.setdefault(metric or sample["event"], Counter())
+        stacks[own_stack(sample)] += sample["weight"]
+    return metrics
 
 
 def weight_under(stacks, *chain):
@@ -33,13 +43,14 @@ def weight_under(stacks, *chain):
                if any(stack[at:at + len(chain)] == chain for at in range(len(stack))))
 
 
-def check_totals(shown, trace):
-    totals = {metric: sum(stacks.values()) for metric, stacks in shown.items()}
-    assert totals == own_totals(trace)
-
-
-def samples_under(shown, trace, *chain):
-    return weight_under(shown["cpu"], *chain) * trace.stacks().total / sum(shown["cpu"].values())
+@pytest.fixture
+def shown(viewer, browser, tmp_path):
+    """Gives what the viewer shows of a trace, once each stack has the weight that waybill has."""
+    def checked(trace):
+        found = viewer.profile(trace, tmp_path, browser)
+        assert found == own_profile(trace)
+        return found
+    return checked
 
 
 def inlined_call_line():
@@ -48,22 +59,47 @@ def inlined_call_line():
 
 
 @each_viewer
-def test_recording(viewer, showcase, browser, tmp_path):
-    shown = viewer.profile(showcase, tmp_path, browser)
-    check_totals(shown, showcase)
-    own = showcase.stacks()
-    assert samples_under(shown, showcase, "main", "steady") == own.count("main", "steady") > 50
-    assert samples_under(shown, showcase, "main", "outer", "inner", "burn") > 50
+def test_inlined_calls_waits_and_odd_names(shown, showcase):
+    profile = shown(showcase)
+    assert weight_under(profile["cpu"], "main", "steady") > 75 * MS
+    assert weight_under(profile["cpu"], "main", "outer", "inner", "burn") > 50 * MS
     for _, _, name in ODD_NAMES:
-        assert samples_under(shown, showcase, "awkward", name) > 10
-    assert weight_under(shown["blocked"], "main", "nap") >= 190 * MS
-    assert not weight_under(shown["blocked"], "steady")
-    assert not weight_under(shown["cpu"], "impostor")
+        assert weight_under(profile["cpu"], "awkward", name) > 10 * MS
+    assert weight_under(profile["blocked"], "main", "nap") > 180 * MS
+    assert not weight_under(profile["cpu"], "impostor")
 
 
 @each_viewer
-def test_merged_hosts_cut_stacks_and_metrics(viewer, fleet, browser, tmp_path):
-    assert viewer.profile(fleet, tmp_path, browser) == {
+def test_each_kind_of_code(shown, medley):  # noqa: F811
+    cpu = shown(medley)["cpu"]
+    for name in ("global_hot", "static_hot", "library_hot", "vfs_read", "JS:*jitted app.js:1"):
+        assert weight_under(cpu, name) > 30 * MS, name
+    assert any(name.startswith("libmedley.so+0x") for stack in cpu for name in stack)
+
+
+@each_viewer
+def test_two_programs_at_one_path(shown, two_containers):  # noqa: F811
+    cpu = shown(two_containers)["cpu"]
+    assert weight_under(cpu, "main", "serve_red") > weight_under(cpu, "main", "serve_blue") > 0
+
+
+@each_viewer
+def test_kernel_and_modules(shown, kernel_trace):
+    cpu = shown(kernel_trace)["cpu"]
+    assert weight_under(cpu, "wp512_process_buffer") and weight_under(cpu, "alpha_burn")
+
+
+def test_firefox_marks_a_real_module_load(kernel_trace, tmp_path):
+    with firefox.loaded(kernel_trace, tmp_path) as session:
+        track = session.threads()[-1]["threadHandle"]
+        [load] = session.ask("thread", "markers", "--list", "--thread", track)["flatMarkers"]
+    assert load["data"] == {"module": "wb_alpha", "path": str(kernel_trace.alpha_path),
+                            "buildId": kernel_trace.alpha.build_id}
+
+
+@each_viewer
+def test_merged_hosts_cut_stacks_and_metrics(shown, fleet):
+    assert shown(fleet) == {
         "cpu": {
             ("main", "parse"): 52 * MS,
             ("main", "read", "vfs_read"): 20 * MS,

@@ -53,10 +53,6 @@ class Session:
     def threads(self):
         return self.ask("thread", "list", "--limit", 0, "--sort", "index")["threads"]
 
-    def call_tree(self, thread):
-        return self.ask("thread", "samples-top-down", "--max-lines", 100_000, "--include-idle",
-                        "--thread", thread["threadHandle"])
-
 
 @contextlib.contextmanager
 def loaded(trace, folder):
@@ -85,14 +81,25 @@ def walk(node, above=()):
         yield from walk(child, stack)
 
 
+def selections(session):
+    """(metric, tracks) to ask about. The viewer drops the weights of tracks that it adds up."""
+    unweighted = []
+    for index, thread in enumerate(session.file["threads"]):
+        suffix = re.search(r" \((blocked|runnable|page-faults)\)$", thread["name"])
+        if thread["samples"]["weight"] is None:
+            unweighted.append(f"t-{index}")
+        elif thread["samples"]["length"]:
+            yield suffix[1] if suffix else "cpu", f"t-{index}"
+    if unweighted:
+        yield "cpu", ",".join(unweighted)
+
+
 def profile(trace, folder, _browser):
-    """Track by track, since the viewer drops the weights of tracks that it adds up."""
     metrics = {}
     with loaded(trace, folder) as session:
-        for thread in session.threads():
-            suffix = re.search(r" \((blocked|runnable|page-faults)\)$", thread["name"])
-            metric = suffix[1] if suffix else "cpu"
-            tree = session.call_tree(thread)
+        for metric, tracks in selections(session):
+            tree = session.ask("thread", "samples-top-down", "--max-lines", 100_000,
+                               "--include-idle", "--thread", tracks)
             interval = session.file["meta"]["interval"] * 1e6 if metric == "cpu" else 1
             unit = 1e6 if tree["weightType"] == "tracing-ms" else interval
             for stack, node in walk(tree["regularCallTree"]):
