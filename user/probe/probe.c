@@ -169,6 +169,18 @@ struct error *probe_create(const struct probe_options *options, struct probe **c
 	return NULL;
 }
 
+struct error *probe_try(bool off_cpu, struct probe_hooks *hooks)
+{
+	struct probe_options options = { .scope = SCOPE_COMMAND, .off_cpu = off_cpu };
+	AUTO(probe_destroy) struct probe *probe = NULL;
+
+	TRY(probe_create(&options, &probe));
+	TRY(programs_attach(&probe->programs));
+	*hooks = (struct probe_hooks){ probe->programs.sees_modules,
+				       probe->programs.sees_file_opens };
+	return NULL;
+}
+
 struct event_source *probe_source(struct probe *probe)
 {
 	return &probe->source;

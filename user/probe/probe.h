@@ -26,6 +26,15 @@ struct probe;
 /* Loads the programs. What `options` points to must outlive the probe. */
 struct error *probe_create(const struct probe_options *options, struct probe **probe);
 
+/* What probe_try() found. */
+struct probe_hooks {
+	bool sees_modules;
+	bool sees_file_opens; /* through fentry */
+};
+
+/* Loads and attaches the programs for a moment, watching nobody, to see whether they can be. */
+struct error *probe_try(bool off_cpu, struct probe_hooks *hooks);
+
 /* For the collector. It can be used until probe_destroy(). */
 struct event_source *probe_source(struct probe *probe);
 

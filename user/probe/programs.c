@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
+#include "probe/kernel_types.h"
 #include "probe/machine.h"
 #include "waybill.skel.h"
 
@@ -68,9 +69,17 @@ static void choose_programs(struct programs *programs, bool off_cpu)
 /* Gives an errno. */
 static int try_load(struct programs *programs, const struct program_options *options)
 {
+	/* libbpf takes the types only by a path; without /proc, it uses all of the kernel's. */
+	AUTO_CLOSE int types = memory_file(NULL, 0);
+	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", types);
+	bool has_types = access(types_path, R_OK) == 0;
+	LIBBPF_OPTS(bpf_object_open_opts, opening,
+		    .btf_custom_path = has_types ? types_path : NULL);
+
 	waybill_bpf__destroy(programs->skeleton);
-	programs->skeleton = waybill_bpf__open();
-	if (!programs->skeleton)
+	programs->skeleton = waybill_bpf__open_opts(&opening);
+	if (!programs->skeleton ||
+	    (has_types && !kernel_types_write(bpf_object__btf(programs->skeleton->obj), types)))
 		return errno;
 	programs->skeleton->rodata->settings = options->settings;
 	size_maps(programs->skeleton, options);
