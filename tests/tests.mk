@@ -8,6 +8,7 @@ UNIT_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c))
 SANITIZED := $(patsubst %.c,$(BUILD)/sanitized/%.o, \
 	$(filter-out user/probe/%,$(LIBRARY_SOURCES)) $(UNIT_SUPPORT))
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI)
+PARALLEL = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 TEST_PACKAGES := $(addprefix packaging/packages/,build.txt) $(wildcard packaging/packages/test-*.txt)
 
 .PHONY: test test-quick test-full unit lint lint-installed format
@@ -31,7 +32,7 @@ test-quick: all unit
 
 test:
 	$(INSTALL_PACKAGES) $(TEST_PACKAGES)
-	$(MAKE) all unit $(TEST_NEEDS)
+	$(MAKE) $(PARALLEL) all unit $(TEST_NEEDS)
 	$(AS_ROOT) $(PYTEST) tests -m 'not slow'
 
 test-full: test
@@ -45,7 +46,7 @@ TIDY_FILES = $(filter-out tests/vm/modules/%,$(filter %.c,$(C_FILES)))
 
 lint:
 	$(INSTALL_PACKAGES) packaging/packages/build.txt packaging/packages/lint.txt
-	$(MAKE) lint-installed
+	$(MAKE) $(PARALLEL) lint-installed
 
 lint-installed: $(addprefix tidy/,$(TIDY_FILES))
 	clang-format --dry-run --Werror $(C_FILES)
