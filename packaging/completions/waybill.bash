@@ -110,7 +110,7 @@ _waybill_value() {
 _waybill() {
 	local command=${COMP_WORDS[1]} word=${COMP_WORDS[COMP_CWORD]}
 	local flag=${COMP_WORDS[COMP_CWORD - 1]} flags='' value
-	local commands='record report objects processes script annotate diff export extract symbolize merge check completion help'
+	local commands='record report objects processes script annotate diff export extract symbolize merge check doctor completion help'
 
 	case $command in
 		record) flags='--all-cpus --pid --tid --cgroup --container --cpu --event --freq --count --off-cpu --delay --duration --keep-last --max-size --embed --argv --output --host-root --ring-size --quiet --stacks --call-graph --help' ;;
@@ -125,6 +125,7 @@ _waybill() {
 		symbolize) flags='--debug-dir --debuginfod --output --input --help' ;;
 		merge) flags='--output --help' ;;
 		check) flags='--json --input --help' ;;
+		doctor) flags='--json --help' ;;
 		completion) flags='--help' ;;
 	esac
 	# Bash breaks --flag=value into three words.

@@ -1,0 +1,227 @@
+#include "probe/diagnosis.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include "locate/cgroup.h"
+#include "probe/machine.h"
+#include "probe/probe.h"
+
+#define USUAL_RATE 997
+
+static void add(struct diagnosis *diagnosis, const char *topic, enum finding_level level,
+		char *text, const char *remedy)
+{
+	vec_push(&diagnosis->findings,
+		 (struct finding){ topic, level, text, remedy ? xstrdup(remedy) : NULL });
+	diagnosis->level = MAX(diagnosis->level, level);
+}
+
+#define fine(topic, ...) add(diagnosis, topic, FINDING_FINE, xasprintf(__VA_ARGS__), NULL)
+#define degraded(topic, remedy, ...) \
+	add(diagnosis, topic, FINDING_DEGRADED, xasprintf(__VA_ARGS__), remedy)
+#define blocked(topic, remedy, ...) \
+	add(diagnosis, topic, FINDING_BLOCKED, xasprintf(__VA_ARGS__), remedy)
+
+/* CAP_SYS_ADMIN includes those that were split from it. */
+static bool has_or_is_admin(int capability)
+{
+	return has_capability(capability) || has_capability(CAP_SYS_ADMIN);
+}
+
+static void check_privileges(struct diagnosis *diagnosis)
+{
+	bool has_bpf = has_or_is_admin(CAP_BPF), has_perfmon = has_or_is_admin(CAP_PERFMON);
+
+	if (has_bpf && has_perfmon)
+		fine("privileges", "has CAP_BPF and CAP_PERFMON");
+	else
+		blocked("privileges", "run it with sudo, or grant CAP_BPF and CAP_PERFMON",
+			"lacks %s%s%s", has_bpf ? "" : "CAP_BPF",
+			has_bpf || has_perfmon ? "" : " and ", has_perfmon ? "" : "CAP_PERFMON");
+}
+
+static void check_file_access(struct diagnosis *diagnosis)
+{
+	if (!has_capability(CAP_SYS_PTRACE) ||
+	    !(has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)))
+		degraded("other users", "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
+			 "their containers' files and private files cannot be read, nor named");
+	else
+		fine("other users", "their processes' files can be read");
+	if (has_or_is_admin(CAP_CHECKPOINT_RESTORE))
+		fine("deleted files", "can be opened through the processes that map them");
+	else
+		degraded("deleted files", "grant CAP_CHECKPOINT_RESTORE",
+			 "code from a deleted file or a memfd goes unnamed");
+}
+
+static void check_priority(struct diagnosis *diagnosis)
+{
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 })) {
+		degraded("priority",
+			 "grant CAP_SYS_NICE, in a cgroup that allows real-time threads",
+			 "no real-time threads: files that live a few milliseconds can be missed");
+		return;
+	}
+	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
+	fine("priority", "real-time threads open short-lived files in time");
+}
+
+static void check_kernel(struct diagnosis *diagnosis)
+{
+	struct utsname system;
+
+	uname(&system);
+	if (kernel_has_btf())
+		fine("BTF", "Linux %s on %s has it", system.release, system.machine);
+	else
+		blocked("BTF", "mount sysfs, and boot a kernel built with CONFIG_DEBUG_INFO_BTF=y",
+			"/sys/kernel/btf/vmlinux is missing");
+	if (kernel_lockdown() == LOCKDOWN_CONFIDENTIALITY)
+		blocked("lockdown", "boot with lockdown=integrity",
+			"set to confidentiality, which forbids BPF to read the kernel");
+	else
+		fine("lockdown", kernel_lockdown() == LOCKDOWN_NONE
+					 ? "off"
+					 : "set to integrity, which does not limit recording");
+}
+
+static struct error *try_event(const char *name)
+{
+	struct event_spec spec;
+
+	TRY(event_spec_parse(name, &spec));
+	event_spec_set_rate(&spec, 1, 0);
+	return event_spec_try(&spec);
+}
+
+/* False when no event can be opened at all. */
+static bool check_perf_events(struct diagnosis *diagnosis)
+{
+	AUTO(error_destroy) struct error *error = try_event("cpu-clock");
+	long paranoia = kernel_setting("perf_event_paranoid", 2);
+
+	if (!error)
+		fine("perf events", "cpu-clock can be sampled");
+	else if (paranoia > 2 && !has_capability(CAP_SYS_ADMIN))
+		blocked("perf events", "run it with sudo, or set kernel.perf_event_paranoid to 2",
+			"kernel.perf_event_paranoid is %ld, which admits only CAP_SYS_ADMIN",
+			paranoia);
+	else
+		blocked("perf events",
+			"run it with sudo; in a container, allow perf_event_open() in its profile",
+			"%s", error->message);
+	return !error;
+}
+
+static void check_counters(struct diagnosis *diagnosis)
+{
+	long most = kernel_setting("perf_event_max_sample_rate", USUAL_RATE);
+
+	if (failed(try_event("cycles")))
+		degraded("counters", "in a virtual machine, turn on its virtual PMU",
+			 "none: cpu-clock stands in for cycles, and misses code that runs with "
+			 "interrupts off");
+	else if (cpus_are_hybrid())
+		degraded("counters", "-e cycles samples that one kind",
+			 "they count on only one kind of CPU, so the default is cpu-clock");
+	else
+		fine("counters", "cycles can be sampled");
+	if (most < USUAL_RATE)
+		degraded("rate", "raise kernel.perf_event_max_sample_rate", "at most %ld Hz", most);
+	else
+		fine("rate", "up to %ld Hz", most);
+}
+
+static void check_hooks(struct diagnosis *diagnosis)
+{
+	struct probe_hooks hooks = { 0 };
+	AUTO(error_destroy) struct error *wait_error = probe_try(true, &hooks);
+	AUTO(error_destroy) struct error *error = wait_error ? probe_try(false, &hooks) : NULL;
+
+	if (error) {
+		blocked("hooks",
+			"recording needs Linux 6.1 or later, and in a container, bpf() allowed",
+			"%s", error->message);
+		return;
+	}
+	if (wait_error)
+		degraded("hooks", wait_error->hint, "no --off-cpu: %s", wait_error->message);
+	else
+		fine("hooks", "the BPF programs load and attach, those of --off-cpu too");
+	if (!hooks.sees_modules)
+		fine("modules", "this kernel has none");
+	else if (hooks.sees_file_opens)
+		fine("modules", "each load shows its file");
+	else
+		degraded("modules",
+			 "load modules from plain files, or keep them in the module tree",
+			 "no fentry: one that is loaded from a buffer is found only in the module "
+			 "tree");
+}
+
+static void check_kernel_addresses(struct diagnosis *diagnosis)
+{
+	long restriction = kernel_setting("kptr_restrict", 0);
+
+	if (kernel_hides_addresses())
+		degraded("kptr_restrict",
+			 restriction < 2 ? "grant CAP_SYSLOG" : "set kernel.kptr_restrict to 1",
+			 "%ld%s: kernel frames have names and offsets, and no addresses",
+			 restriction, restriction < 2 ? ", without CAP_SYSLOG" : "");
+	else
+		fine("kptr_restrict", "%ld: kernel addresses are recorded", restriction);
+}
+
+static void check_surroundings(struct diagnosis *diagnosis)
+{
+	AUTO(host_destroy) struct host *host = NULL;
+	AUTO(error_destroy) struct error *error = host_create(NULL, &host);
+	AUTO_CLOSE int cgroup = -1;
+
+	if (own_pid_namespace())
+		degraded("PID namespace", "give the container the host's PID namespace",
+			 "not the machine's: only its own processes can be recorded");
+	else
+		fine("PID namespace", "the machine's own");
+	if (error) {
+		blocked("real paths", error->hint, "%s", error->message);
+		return;
+	}
+	if (host_is_hidden(host))
+		degraded("real paths", "mount the host's root, and give its folder to --host-root",
+			 "in a container, so files have no real path");
+	else
+		fine("real paths", "the host's root is in sight");
+	if (failed(cgroup_open(host, "/", &cgroup)))
+		degraded("cgroups", "mount cgroup2", "no cgroup v2, so no -G and no --container");
+	else
+		fine("cgroups", "v2 is mounted, for -G and --container");
+}
+
+void diagnosis_init(struct diagnosis *diagnosis)
+{
+	*diagnosis = (struct diagnosis){ 0 };
+	check_privileges(diagnosis);
+	check_kernel(diagnosis);
+	if (check_perf_events(diagnosis))
+		check_counters(diagnosis);
+	/* Loading would only fail again for what has been said. */
+	if (diagnosis->level != FINDING_BLOCKED)
+		check_hooks(diagnosis);
+	check_kernel_addresses(diagnosis);
+	check_file_access(diagnosis);
+	check_priority(diagnosis);
+	check_surroundings(diagnosis);
+}
+
+void diagnosis_deinit(struct diagnosis *diagnosis)
+{
+	vec_for_each(finding, &diagnosis->findings) {
+		free(finding->text);
+		free(finding->remedy);
+	}
+	vec_deinit(&diagnosis->findings);
+}
