@@ -165,7 +165,7 @@ def test_debuginfod(medley, tmp_path):
     # Debian 12's server listens on every address, so it gets a network with loopback alone.
     script = f"""
         ip link set lo up
-        debuginfod -p 8002 -d :memory: -F served 2>log & trap 'kill $!' EXIT
+        DEBUGINFOD_URLS= debuginfod -p 8002 -d :memory: -F served 2>log & trap 'kill $!' EXIT
         id={build_id(library)}
         until debuginfod-find executable $id && debuginfod-find debuginfo $id
         do rm -rf cache; sleep 0.1; done
