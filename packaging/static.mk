@@ -1,19 +1,59 @@
-# make static links $(STATIC_DIR)/waybill, which needs no other file, and writes beside it the
-# notices that its libraries' licences ask for. A cross build sets BUILD, CC and STATIC_DIR.
+# make static             links $(BUILD)/static/waybill, which needs no other file, and writes beside
+#                         it the notices that its libraries' licences ask for
+# make static ARCH=arm64  cross-builds both into $(BUILD)/arm64, with clang and Debian's packages
 
 STATIC_DIR ?= $(BUILD)/static
 STATIC_LIBRARIES := c gcc $(filter-out m,$(LIBS:-l%=%))
+# Empty while there is no compiler.
+CC_ARCH := $(patsubst aarch64,arm64,$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))))
+CC_ARCH := $(or $(CC_ARCH),$(patsubst aarch64,arm64,$(shell uname -m)))
 
-.PHONY: static
+.PHONY: static static-files static-packages wrong-arch
 
-static: $(STATIC_DIR)/waybill $(STATIC_DIR)/NOTICES
+ifeq ($(ARCH),$(CC_ARCH))
+
+static: static-files
+
+static-files: $(STATIC_DIR)/waybill $(STATIC_DIR)/NOTICES
+
+ifneq ($(filter static,$(MAKECMDGOALS)),)
+$(OBJECTS) $(BPF_SOURCES:%.c=$(BUILD)/%.o) $(STATIC_DIR)/NOTICES: | static-packages
+endif
+
+static-packages:
+	@$(INSTALL_PACKAGES) packaging/packages/build.txt
 
 $(STATIC_DIR)/waybill: $(OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) -static -s -pthread $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(LIBS)
+	$(CC) -static -s -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(STATIC_DIR)/NOTICES: packaging/static-notices LICENSE Makefile
-	@mkdir -p $(@D)
-	CC='$(CC) $(LDFLAGS)' packaging/static-notices $(STATIC_LIBRARIES) >$@
+$(STATIC_DIR)/NOTICES: packaging/static-notices LICENSE $(STATIC_DIR)/waybill
+	CC='$(CC) $(LDFLAGS)' SYSROOT='$(SYSROOT)' $< $(STATIC_LIBRARIES) >$@
 
-TEST_NEEDS += static
+else
+
+TRIPLET.arm64 := aarch64-linux-gnu
+TRIPLET.x86_64 := x86_64-linux-gnu
+CROSS := $(BUILD)/$(ARCH)
+SYSROOT_PACKAGES = libgcc-12-dev $(filter %-dev,$(file <packaging/packages/build.txt))
+
+# BPF programs for one architecture inside a recorder for another would load, and read nonsense.
+$(OBJECTS) $(BPF_SOURCES:%.c=$(BUILD)/%.o): wrong-arch
+
+wrong-arch:
+	$(error ARCH is $(ARCH), but $(CC) compiles for $(CC_ARCH): set both, or use `make static`)
+
+static: $(CROSS)/sysroot
+	@$(INSTALL_PACKAGES) packaging/packages/build.txt packaging/packages/cross.txt
+	$(MAKE) static-files BUILD=$(CROSS)/objects STATIC_DIR=$(CROSS) SYSROOT=$< \
+		CC='$(CLANG) --target=$(TRIPLET.$(ARCH)) --sysroot=$<' LDFLAGS='-fuse-ld=lld $(LDFLAGS)'
+
+$(CROSS)/sysroot: packaging/packages/build.txt
+	$(if $(TRIPLET.$(ARCH)),,$(error ARCH is $(ARCH), and must be arm64 or x86_64))
+	rm -rf $@ $@.part
+	packaging/foreign-apt $(ARCH:x86_64=amd64) $(CROSS)/apt root $@.part $(SYSROOT_PACKAGES)
+	mv $@.part $@
+
+endif
+
+TEST_NEEDS += static-files
