@@ -45,6 +45,11 @@ def checked(result, check):
 class Guest:
     """A running guest, with no network. `share` is the one folder that it can change."""
 
+    # What a guest of another architecture replaces.
+    root = Path("/")
+    emulator = ["qemu-system-x86_64", "-cpu", "Nehalem"]
+    serial_port = "ttyS0"
+
     def __init__(self, kernel, share, initrd=None, arguments=""):
         self.kernel = kernel
         self.share = share
@@ -63,7 +68,7 @@ class Guest:
             (root / "bin").mkdir()
             for path in (HERE / "init", HERE / "mount-root"):
                 shutil.copy(path, root)
-            shutil.copy("/bin/busybox", root / "bin")
+            shutil.copy(self.root / "bin/busybox", root / "bin")
             for order, path in enumerate(self.kernel.stock_modules(*DRIVERS)):
                 copy = root / f"drivers/{order:02}" / path.name.removesuffix(".xz")
                 copy.parent.mkdir(parents=True)
@@ -72,18 +77,19 @@ class Guest:
         return self._files / "initrd"
 
     def _command(self, initrd, arguments):
-        shares = {"root": "/", "modules": self.kernel.tree, "boot": self.kernel.image.parent,
+        shares = {"root": self.root, "modules": self.kernel.tree, "boot": self.kernel.image.parent,
                   "share": self.share}
+        agent = shutil.copy(HERE / "agent", self._files)
         # One thread: before QEMU 8.1, parallel vCPUs race with the kernel's text patching.
         command = ["setpriv", "--pdeathsig", "KILL",
-                   "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "Nehalem",
+                   *self.emulator, "-accel", "tcg,thread=single",
                    "-smp", "2", "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none",
                    "-no-reboot", "-serial", f"file:{self._console}",
                    "-chardev", "stdio,id=jobs,signal=off", "-device", "virtio-serial-pci",
                    "-device", "virtserialport,chardev=jobs",
                    "-kernel", self.kernel.image, "-initrd", initrd, "-append",
-                   "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check "
-                   f'VM_SHARE="{self.share}" VM_AGENT="{HERE / "agent"}" {arguments}']
+                   f"console={self.serial_port} quiet panic=-1 mitigations=off cryptomgr.notests "
+                   f'no_timer_check VM_SHARE="{self.share}" VM_AGENT="{agent}" {arguments}']
         for tag, path in shares.items():
             command += ["-virtfs", f"local,mount_tag={tag},path={str(path).replace(',', ',,')},"
                         "security_model=none,multidevs=remap,"

@@ -13,16 +13,21 @@ MODULE_SOURCES = Path(__file__).parent / "modules"
 
 
 class Kernel:
+    # What a kernel of another architecture replaces.
+    meta_packages = META_PACKAGES
+    dependencies, unpack = staticmethod(dependencies), staticmethod(unpack)
+
     def __init__(self, version):
         self.version = version
-        self.release = dependencies(META_PACKAGES[version])[0].removeprefix("linux-image-")
+        package = self.dependencies(self.meta_packages[version])[0]
+        self.release = package.removeprefix("linux-image-")
         self.root = cached(self.release, self._unpack_image)
         self.image = self.root / f"boot/vmlinuz-{self.release}"
         self.tree = self.root / "lib/modules" / self.release
         self.guest_tree = f"/usr/lib/modules/{self.release}"
 
     def _unpack_image(self, folder):
-        unpack([f"linux-image-{self.release}"], folder)
+        self.unpack([f"linux-image-{self.release}"], folder)
         if not (folder / "lib").exists():
             (folder / "lib").symlink_to("usr/lib")
         call("depmod", "-b", folder, self.release)
