@@ -11,6 +11,7 @@
 #define TARGET_FREQUENCY 997
 #define MACHINE_FREQUENCY 99
 
+#define CLOCK_PERIOD_MIN 10000
 #define EVENTS_MAX 64
 #define SMALLEST_MAX_SIZE (8 * KIB)
 #define LARGEST_RING (1024 * MIB)
@@ -105,6 +106,10 @@ static struct error *add_event(struct record_plan *plan, const char *name, uint6
 			return NULL;
 	}
 	TRY(event_spec_parse(name, &spec));
+	/* The kernel would sample less often than that, and still give each sample that weight. */
+	if (spec.record.unit == UNIT_CPU_NS && !frequency && plan->flags->period < CLOCK_PERIOD_MIN)
+		return error_usage("%s counts nanoseconds, so -c must be at least %d", name,
+				   CLOCK_PERIOD_MIN);
 	event_spec_set_rate(&spec, frequency, plan->flags->period);
 	vec_push(&plan->events, spec);
 	return NULL;

@@ -13,6 +13,8 @@
 #define EVENT_RING_PER_CPU (128 * KIB)
 #define SAMPLE_RINGS_BUDGET (256 * MIB)
 #define DESCRIPTORS_WANTED 65536
+#define DESCRIPTORS_OF_PROGRAMS 48
+#define DESCRIPTORS_PER_CPU 4    /* apart from its samplers */
 #define DESCRIPTORS_KEPT_BACK 48 /* for reading files */
 #define STUCK_THREAD_NS (5 * NS_PER_SECOND)
 
@@ -93,6 +95,18 @@ static rlim_t make_room_for_descriptors(void)
 	return limit;
 }
 
+/* libbpf takes a descriptor that it cannot get for a feature that the kernel lacks. */
+static struct error *check_descriptor_limit(const struct probe *probe, size_t cpus)
+{
+	size_t least = DESCRIPTORS_OF_PROGRAMS + DESCRIPTORS_KEPT_BACK +
+		       cpus * (DESCRIPTORS_PER_CPU + probe->options.event_count);
+
+	if (probe->descriptor_limit >= least)
+		return NULL;
+	return error_hint(error_errno(EMFILE, "cannot record"),
+			  "raise `ulimit -Hn` to at least %zu", least);
+}
+
 static struct error *create_sample_rings(struct probe *probe)
 {
 	AUTO_CLOSE int pattern =
@@ -128,6 +142,7 @@ static struct error *set_up(struct probe *probe)
 	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
 	probe->descriptor_limit = make_room_for_descriptors();
 	TRY(machine_cpus("present", &present));
+	TRY(check_descriptor_limit(probe, present.count));
 	TRY(choose_settings(probe, present.count));
 	probe->lanes = xcalloc(probe->settings.cpu_count, sizeof(*probe->lanes));
 	TRY(create_descriptors(probe));

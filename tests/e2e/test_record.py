@@ -1,0 +1,181 @@
+"""record's targets, flags, signals, messages and exit status."""
+
+import os
+import pty
+import re
+import signal
+
+import pytest
+
+from harness import WAYBILL, Trace, background, build, record, recording, require, run, waybill
+from harness.recorders import FOREVER, await_samples, crowd, recorder, verdict
+
+MS = 10**6
+
+
+def span_ms(trace):
+    return verdict(trace)["recordings"][0]["duration_ns"] / MS
+
+
+def test_a_command_is_recorded_with_its_descendants_and_nobody_else(tmp_path):
+    child, orphan = build("hot.c", "-DNAME=child"), build("hot.c", "-DNAME=orphan")
+    with background(build("hot.c", "-DNAME=bystander"), FOREVER):
+        stacks = record(tmp_path, "-e", "cpu-clock", "--", "sh", "-c",
+                        f"({orphan} 200 &) | cat; sh -c '{child} 200; true'").stacks()
+    assert stacks.count("main", "child") == pytest.approx(200, rel=0.15)
+    assert stacks.count("main", "orphan") == pytest.approx(200, rel=0.15)
+    assert "bystander" not in stacks.names
+
+
+@pytest.mark.parametrize("spelling", ["-p {},{}", "-p {} -p {}"])
+def test_running_processes_are_recorded_until_they_end(tmp_path, spelling):
+    with background(build("hot.c", "-DNAME=one"), FOREVER) as one, \
+            background(build("hot.c", "-DNAME=two"), FOREVER) as two, \
+            background(build("hot.c", "-DNAME=bystander"), FOREVER), \
+            recorder(tmp_path, *spelling.format(one.pid, two.pid).split()) as (process, trace):
+        await_samples(trace, 100)
+        one.kill()
+        await_samples(trace, verdict(trace)["samples"] + 500)
+        two.kill()
+        assert process.wait(60) == 0
+    stacks = trace.stacks()
+    assert stacks.count("main", "two") > stacks.count("main", "one") > 0
+    assert "bystander" not in stacks.names
+
+
+def test_a_thread_is_recorded_alone(tmp_path):
+    with crowd(2, 200) as target:
+        tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")),
+                  key=lambda tid: tid != target.pid)
+        with recording(tmp_path, "-t", tid) as trace:
+            target.work()
+    assert {sample["tid"] for sample in trace.samples()} == {tid}
+    assert trace.stacks().count("worker", "work") == pytest.approx(200, rel=0.15)
+
+
+def test_only_the_given_cpus_are_sampled(tmp_path):
+    cpus = sorted(os.sched_getaffinity(0))
+    require(len(cpus) > 1, "two CPUs")
+    inside, outside = build("hot.c", "-DNAME=inside"), build("hot.c", "-DNAME=outside")
+    trace = record(tmp_path, "-C", cpus[1], "--", "sh", "-c",
+                   f"taskset -c {cpus[0]} {outside}; taskset -c {cpus[1]} {inside}")
+    assert {sample["cpu"] for sample in trace.samples()} == {cpus[1]}
+    assert trace.stacks().count("main", "inside") > 150 and "outside" not in trace.stacks().names
+
+
+@pytest.mark.parametrize("flags, period", [
+    ([], 10**9 // 997), (["-F", "4k"], 250000), (["-c", 2000000], 2000000),
+    (["-g", "--call-graph", "dwarf", "-F200"], 5000000)])
+def test_the_rate(tmp_path, flags, period):
+    samples = record(tmp_path, "-e", "cpu-clock", *flags, "--", build("hot.c"), 400).samples()
+    assert {sample["weight"] for sample in samples} == {period}
+    assert len(samples) * period == pytest.approx(400 * MS, rel=0.15)
+
+
+def test_the_default_event_is_cycles_or_one_line_says_why_not(tmp_path):
+    trace = record(tmp_path, "--", "true")
+    event, = verdict(trace)["events"]
+    assert event["name"] in ("cycles", "cpu-clock")
+    assert trace.result.stderr.count("so sampling cpu-clock") == (event["name"] == "cpu-clock")
+
+
+def test_a_delay_leaves_out_the_start_and_a_duration_ends_the_command(tmp_path):
+    early, late = build("hot.c", "-DNAME=early"), build("hot.c", "-DNAME=late")
+    trace = record(tmp_path, "-D", "1.5s", "-d", "0.01m", "--", "sh", "-c",
+                   f"{early} 10; exec {late} {FOREVER}")
+    assert trace.stacks().share("main", "late") > 0.9 and "early" not in trace.stacks().names
+    assert trace.samples()[0]["time_ns"] >= 1500 * MS and span_ms(trace) >= 2100
+    assert not os.path.exists(f"/proc/{trace.samples()[0]['pid']}")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_it_cleanly_and_leaves_the_target_alone(tmp_path, number):
+    with background(build("hot.c"), FOREVER) as target, \
+            recorder(tmp_path, "-p", target.pid) as (process, trace):
+        await_samples(trace)
+        process.send_signal(number)
+        assert process.wait(60) == 0 and target.poll() is None
+    assert verdict(trace, 0)["complete"] and trace.stacks().share("main", "hot") > 0.9
+
+
+def test_a_signal_is_passed_on_to_the_command(tmp_path):
+    with recorder(tmp_path, "--", build("hot.c"), FOREVER) as (process, trace):
+        await_samples(trace)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert verdict(trace, 0)["complete"]
+
+
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
+def test_it_exits_as_the_command_did(tmp_path, script, status):
+    assert verdict(record(tmp_path, "--", "sh", "-c", script, status=status), 0)["complete"]
+
+
+def test_the_command_inherits_nothing_of_the_recorders(tmp_path):
+    script = "ls /proc/self/fd; nice; ulimit -Sn; ulimit -Sl; grep ^Sig[BI] /proc/self/status; cat"
+    lower = ["prlimit", "--nofile=256:", "--memlock=65536:"]
+    alone = run(*lower, "sh", "-c", script, input="typed")
+    recorded = run(*lower, WAYBILL, "record", "-o", tmp_path / "t", "--", "sh", "-c", script,
+                   input="typed")
+    assert recorded.stdout == alone.stdout
+
+
+def test_the_summary(tmp_path):
+    trace = record(tmp_path, "--", build("hot.c"), 100)
+    said = trace.result.stderr
+    assert f"{verdict(trace)['samples']} samples, " in said and "nothing lost" in said
+    assert re.search(r"% named, [\d.]+% whole stacks", said)
+    assert re.search(r"ms of CPU time in [\d.]+ m?s of wall time", said)
+    assert re.search(rf"\([\d.]+ KiB\); next: waybill report {trace.path}", said)
+    assert "\r" not in said and not trace.result.stdout
+    assert record(tmp_path, "-q", "--", "true").result.stderr == ""
+
+
+def test_the_summary_suggests_off_cpu_only_to_a_target_that_waited(tmp_path):
+    assert "--off-cpu" in record(tmp_path, "--", "sleep", 0.3).result.stderr
+    assert "--off-cpu" not in record(tmp_path, "--off-cpu", "--", "sleep", 0.3).result.stderr
+
+
+def test_a_terminal_gets_a_line_of_status(tmp_path):
+    ours, theirs = pty.openpty()
+    with open(ours, "rb", buffering=0) as terminal, open(theirs), \
+            recorder(tmp_path, "--", build("hot.c"), FOREVER, stderr=theirs):
+        shown = b""
+        while not re.search(rb"\rrecording: [\d.]+ m?s, [1-9][\d,]* samples, .* 0 lost", shown):
+            shown += terminal.read(4096)
+            assert len(shown) < 20000
+    assert b"\n" not in shown[shown.index(b"\rrecording"):]
+
+
+@pytest.mark.parametrize("arguments, status, said", [
+    (["-p", 4194303], 1, "PID 4194303: no such process"),
+    (["-t", 4194303], 1, "thread 4194303: no such thread"),
+    (["--", "no-such-program"], 1, "no-such-program: command not found"),
+    (["--", "/etc/passwd"], 1, "permission denied"),
+    (["-G", "/no/such/group"], 1, "/no/such/group"),
+    (["-C", 9999, "--", "true"], 2, "no CPU 9999"),
+    (["-e", "cycels", "--", "true"], 2, "cycles"),
+    (["-F", 9, "-c", 9, "--", "true"], 2, "either -F or -c"),
+    (["-e", "cpu-clock", "-c", 9999, "--", "true"], 2, "at least 10000"),
+    (["-F", 0, "--", "true"], 2, "-F"),
+    (["-p", 1, "-t", 1], 2, "only one of"),
+])
+def test_a_failure_to_start_has_one_message_and_keeps_the_earlier_trace(
+        tmp_path, arguments, status, said):
+    (tmp_path / "trace.waybill").write_text("earlier")
+    stderr = record(tmp_path, *arguments, status=status).result.stderr
+    assert said in stderr and stderr.count("waybill:") == 1
+    assert os.listdir(tmp_path) == ["trace.waybill"]
+    assert (tmp_path / "trace.waybill").read_text() == "earlier"
+
+
+def test_without_privilege_one_message_says_what_to_do():
+    result = waybill("record", "-o", "-", "--", "echo", "ran", unprivileged=True, status=1)
+    assert result.stderr.count("waybill:") == 1 and "sudo" in result.stderr
+    assert "ran" not in result.stdout + result.stderr
+
+
+def test_an_earlier_trace_becomes_old(tmp_path):
+    record(tmp_path, "--", build("hot.c", "-DNAME=first"), 50)
+    assert "second" in record(tmp_path, "--", build("hot.c", "-DNAME=second"), 50).stacks().names
+    assert "first" in Trace(tmp_path / "trace.waybill.old").stacks().names
