@@ -5,6 +5,7 @@
 
 enum {
 	REGISTER_GO_G = 28,
+	REGISTER_LINK = 30,
 	REGISTER_SP = 31,
 	REGISTER_IP = 32,
 	REGISTER_PSTATE = 33,
@@ -14,6 +15,7 @@ enum {
 #define PSTATE_LEVEL 0xf
 #define PSTATE_32_BIT 0x10
 #define NR_FINIT_MODULE 273
+#define NR_FINIT_MODULE_32 379
 
 /* Nothing lives below sp, but a rule may point there for an instruction or two. */
 #define STACK_RED_ZONE 128
@@ -37,6 +39,11 @@ static __always_inline bool registers_are_32_bit(const __u64 *registers)
 	return registers[REGISTER_PSTATE] & PSTATE_32_BIT;
 }
 
+static __always_inline __u64 link_register(const __u64 *registers)
+{
+	return registers[REGISTER_LINK];
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, thread.uw.tp_value);
@@ -46,8 +53,10 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 static __always_inline int finit_module_fd(struct task_struct *task)
 {
 	struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+	bool is_32_bit = read_word((__u64 *)registers + REGISTER_PSTATE) & PSTATE_32_BIT;
 
-	if (BPF_CORE_READ(registers, syscallno) != NR_FINIT_MODULE)
+	if (BPF_CORE_READ(registers, syscallno) !=
+	    (is_32_bit ? NR_FINIT_MODULE_32 : NR_FINIT_MODULE))
 		return -1;
 	return (int)BPF_CORE_READ(registers, orig_x0);
 }

@@ -96,6 +96,7 @@ struct sample_event {
 	__u32 stack_size; /* of all ranges; a multiple of 8 */
 	__u32 range_count;
 	__u32 kernel_depth;
+	__u64 link; /* of an EVENT_SAMPLE on arm64: the link register, in whichever mode it hit */
 	struct leaf_mapping leaf;
 	struct stack_range ranges[USER_STACK_RANGES];
 	__u64 registers[USER_REGISTER_WORDS];
