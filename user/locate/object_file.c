@@ -14,12 +14,15 @@
 bool elf_has_code(struct elf_file *elf)
 {
 	size_t count = elf_file_sections(elf);
+	/* The shared files of dwz have nothing to load. */
+	bool loads = elf->region_count;
 
 	for (size_t i = 0; i < count; i++) {
 		if (elf->sections[i].flags & SHF_EXECINSTR && elf->sections[i].type == SHT_NOBITS)
 			return false;
+		loads |= elf->sections[i].flags & SHF_EXECINSTR;
 	}
-	return true;
+	return loads;
 }
 
 static struct error *read_elf(int *fd, struct object_file *file)

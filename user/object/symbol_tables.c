@@ -87,6 +87,18 @@ static bool is_assembler_label(const char *name)
 	return name[0] == '$' || starts_with(name, ".L");
 }
 
+/* GNU strip drops the sections of --emit-relocs and leaves .dynsym with the old numbers. */
+static bool section_is_known(const struct elf_file *elf, const struct elf_symbol *raw,
+			     bool is_function)
+{
+	if (raw->section >= elf->section_count || raw->section == SHN_XINDEX)
+		return false;
+
+	const struct elf_section *section = &elf->sections[raw->section];
+
+	return !is_function || elf->type == ET_REL || raw->value - section->address < section->size;
+}
+
 /* Gives the room from the symbol to the end of its section or segment; 0 if it is not code. */
 static uint64_t place_symbol(const struct elf_file *elf, struct elf_symbol *raw)
 {
@@ -101,7 +113,7 @@ static uint64_t place_symbol(const struct elf_file *elf, struct elf_symbol *raw)
 	if (elf->machine == EM_ARM && is_function)
 		raw->value &= ~UINT64_C(1); /* the Thumb bit */
 
-	if (raw->section < elf->section_count && raw->section != SHN_XINDEX) {
+	if (section_is_known(elf, raw, is_function)) {
 		const struct elf_section *section = &elf->sections[raw->section];
 
 		if (!(section->flags & SHF_EXECINSTR))
