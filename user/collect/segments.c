@@ -119,6 +119,7 @@ bool collector_is_full(struct collector *collector)
 {
 	if (collector_has_room(collector, 0))
 		return false;
-	collector->summary.reached_max_size = collector->wants_to_stop = true;
+	collector->summary.reached_max_size = true;
+	collector->wants_to_stop = true;
 	return true;
 }

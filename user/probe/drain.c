@@ -107,7 +107,8 @@ struct error *drain_add_lane(struct lane *lane)
 
 struct error *drain_start(struct probe *probe)
 {
-	probe->drained_until = probe->lifecycle_time = monotonic_ns();
+	probe->drained_until = monotonic_ns();
+	probe->lifecycle_time = probe->drained_until;
 	TRY(wake_on(probe->drain_epoll_fd, probe->stop_bell));
 	TRY(thread_start("waybill-drain", run_drain, probe, &probe->drain_thread));
 	probe->has_drain_thread = true;
