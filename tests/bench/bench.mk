@@ -1,0 +1,21 @@
+# make bench runs waybill and perf side by side, then the benchmarks of scale. BENCH="cpu size"
+# picks some, and BENCH=endurance measures memory over ten minutes.
+
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,generate loops maze replay)
+
+.PHONY: bench
+
+$(BUILD)/bench/generate: $(BUILD)/user/object/demangle.o \
+	$(filter $(BUILD)/user/trace/% $(BUILD)/user/base/%,$(OBJECTS))
+$(BUILD)/bench/replay: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/user/cli/record_child.o
+
+$(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed $(LIBS)
+
+bench:
+	$(INSTALL_PACKAGES) packaging/packages/build.txt packaging/packages/bench.txt
+	$(MAKE) --silent $(PARALLEL) all $(BENCH_PROGRAMS)
+	$(AS_ROOT) /usr/bin/python3 -B tests/bench/bench.py $(BENCH)
+
+-include $(BENCH_PROGRAMS:$(BUILD)/%=$(BUILD)/tests/%.d)
