@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "trace/clones.h"
 #include "trace/segment.h"
 
 /* Finds the annotation of a symbol and measure, and the instruction of a frame in it. */
@@ -36,7 +37,8 @@ void annotator_note(struct annotator *annotator, const char *format, ...)
 
 static bool is_called(struct trace *trace, const char *raw, const char *function)
 {
-	return raw && (!strcmp(raw, function) || !strcmp(trace_demangle(trace, raw), function));
+	return raw && (is_function_or_clone(raw, function) ||
+		       is_function_or_clone(trace_demangle(trace, raw), function));
 }
 
 static bool want_by_name(struct trace *trace, const char *function, bool *is_wanted)
@@ -144,7 +146,8 @@ static void count_frame(struct gatherer *gatherer, const struct tally *tally, si
 static void gather(struct gatherer *gatherer, const struct tally *tally)
 {
 	const struct trace *trace = gatherer->annotator->trace;
-	AUTO_FREE struct amount *wholes = xcalloc(measure_of(trace->events.count, 0), sizeof(*wholes));
+	AUTO_FREE struct amount *wholes =
+		xcalloc(measure_of(trace->events.count, 0), sizeof(*wholes));
 
 	for (size_t i = 0; i < tally->entries.count; i++) {
 		const struct tally_entry *entry = &tally->entries.items[i];

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "report/diff_lines.h"
 #include "report/labels.h"
+#include "trace/clones.h"
 
 /* With hundreds of rows, a lower bar would let some of them through by chance. */
 #define NOISE_SIGMAS 3
@@ -36,14 +38,16 @@ static uint32_t name_number(struct joiner *joiner, enum side side, const struct 
 static const char *function_label(struct joiner *joiner, enum side side, struct site site)
 {
 	const struct trace *trace = joiner->diff->profiles[side].trace;
+	bool is_rebuilt = joiner->diff->builds.by_object[side][site.object].is_rebuilt;
+	AUTO_FREE char *plain = without_clone_suffixes(site.function);
 	AUTO_BUFFER struct buffer label = { 0 };
 
-	if (!site.is_inlined && !trace_frame_is_named(trace, site.frame) &&
-	    joiner->diff->builds.by_object[side][site.object].is_rebuilt)
+	if (!site.is_inlined && !trace_frame_is_named(trace, site.frame) && is_rebuilt)
 		return kept(joiner->diff, "[unnamed]");
 	/* Source files tell namesakes apart in both builds. Addresses would not. */
 	site.has_namesake = name_number(joiner, side, &site) < joiner->namesakes &&
 			    (site.is_inlined || site_symbol(trace, &site)->file);
+	site.function = plain;
 	label_function(&label, trace, &site);
 	return kept(joiner->diff, buffer_string(&label));
 }
@@ -54,7 +58,8 @@ static struct change describe(struct joiner *joiner, enum side side, const struc
 	const struct profile *profile = &diff->profiles[side];
 	const struct site *site = &profile->sites.all.items[row->site];
 	struct keys keys = keys_with_implied(profile->options.keys);
-	struct change change = { 0 };
+	struct change change = { .is_rebuilt =
+					 diff->builds.by_object[side][site->object].is_rebuilt };
 
 	if (keys_have(&keys, KEY_FUNCTION))
 		change.function = function_label(joiner, side, *site);
@@ -132,6 +137,8 @@ static void join(struct joiner *joiner, struct comparison *comparison)
 			amount_add(&comparison->changes.items[number].amounts[side], amount);
 		}
 	}
+	if (keys_have(&diff->profiles->options.keys, KEY_LINE))
+		follow_moved_lines(comparison);
 	judge(&comparison->all, &comparison->all, false);
 	vec_for_each(change, &comparison->changes)
 		judge(change, &comparison->all, diff->in_shares);

@@ -11,6 +11,8 @@
 struct change {
 	const char *function, *file, *object, *comm; /* NULL where the keys leave them out */
 	uint32_t line;
+	uint32_t old_line; /* 0 unless the line has moved */
+	bool is_rebuilt;   /* its object is */
 	struct amount amounts[SIDE_COUNT];
 	double size;   /* new less old: of weight, or of share with `in_shares` */
 	bool is_noise; /* sampling alone could have made it */

@@ -81,7 +81,10 @@ static void add_change(struct grid *grid, const struct diff *diff,
 				   : key == KEY_COMM   ? change->comm
 						       : NULL;
 
-		if (key == KEY_LINE && change->file)
+		if (key == KEY_LINE && change->file && change->old_line)
+			grid_cell(grid, tint, "%s:%" PRIu32 " (was %" PRIu32 ")",
+				  base_name(change->file), change->line, change->old_line);
+		else if (key == KEY_LINE && change->file)
 			grid_cell(grid, tint, "%s:%" PRIu32, base_name(change->file), change->line);
 		else
 			grid_cell(grid, tint, "%s", text ?: "?");
@@ -204,6 +207,7 @@ static void json_change(struct json *json, const struct comparison *comparison,
 	if (keys_have(keys, KEY_LINE)) {
 		json_string(json, "file", change->file);
 		json_nonzero(json, "line", change->line);
+		json_nonzero(json, "moved_from", change->old_line);
 	}
 	if (keys_have(keys, KEY_OBJECT))
 		json_string(json, "object", change->object);

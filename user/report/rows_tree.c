@@ -1,6 +1,7 @@
 /* Rows that form a tree: from the roots down to the leaves, or from a function up to its callers.
  */
 #include "report/rows.h"
+#include "trace/clones.h"
 
 /* Node 0 is above all roots. A parent's number is lower than its children's. */
 struct node {
@@ -93,8 +94,8 @@ static bool is_callee(struct grower *grower, uint32_t id)
 		const char *raw = site->is_inlined ? NULL : site_symbol(profile->trace, site)->name;
 
 		vec_push(&grower->is_callee,
-			 strcmp(site->function ?: "", profile->options.callee) == 0 ||
-				 strcmp(raw ?: "", profile->options.callee) == 0);
+			 is_function_or_clone(site->function, profile->options.callee) ||
+				 is_function_or_clone(raw, profile->options.callee));
 	}
 	return grower->is_callee.items[id];
 }
