@@ -28,7 +28,8 @@ struct group {
 struct row {
 	struct amount self, total;
 	uint32_t group, site;
-	uint32_t depth; /* in a tree, whose rows each come before their children */
+	uint32_t depth;    /* in a tree, whose rows each come before their children */
+	bool is_machinery; /* in a list of waits: the kernel's way of waiting, which comes last */
 };
 
 /* The part of a row's `self` that lies in a function inlined into it. */

@@ -82,10 +82,46 @@ static void link_entry(struct lister *lister, uint32_t index)
 	}
 }
 
-static void add_self(struct lister *lister, uint32_t group, uint32_t frame, struct visit *visit)
+static bool lists_waits(const struct lister *lister)
+{
+	return measure_event(lister->profile->trace, lister->section->measure)->unit ==
+	       UNIT_OFF_CPU_NS;
+}
+
+static uint32_t frame_of(const struct lister *lister, const struct visit *visit)
+{
+	return lister->profile->trace->stacks.items[visit->stack].frame;
+}
+
+static bool is_in_kernel(const struct lister *lister, uint32_t frame)
+{
+	return lister->profile->trace->frames.items[frame].flags & FRAME_KERNEL;
+}
+
+/*
+ * Whose own time the current stack's is. Every wait ends in the scheduler, so it belongs to the
+ * user code that entered the kernel, or in a kernel thread to what called the scheduler.
+ */
+static const struct visit *find_owner(struct lister *lister)
+{
+	const struct visit *first = lister->path.items, *owner = vec_last(&lister->path);
+	bool has_user_code = !is_in_kernel(lister, frame_of(lister, first));
+
+	while (lists_waits(lister) && owner > first &&
+	       is_in_kernel(lister, frame_of(lister, owner)) &&
+	       (has_user_code ||
+		strstr(trace_frame_name(lister->profile->trace, frame_of(lister, owner)),
+		       "schedule")))
+		owner--;
+	return owner;
+}
+
+static void add_self(struct lister *lister, uint32_t group, struct visit *visit)
 {
 	const struct sites *sites = &lister->profile->sites;
-	struct row *row = row_of(lister, group, sites->lists.items[visit->sites.first]);
+	const struct visit *owner = find_owner(lister);
+	struct row *row = row_of(lister, group, sites->lists.items[owner->sites.first]);
+	uint32_t frame = frame_of(lister, owner);
 	uint32_t *entry = &lister->nodes[visit->stack].first_entry;
 
 	for (; *entry; *entry = lister->next_entry[*entry - 1])
@@ -107,7 +143,7 @@ static void enter(struct lister *lister, uint32_t group, uint32_t stack)
 	for (uint32_t i = 0; i < visit->sites.count; i++)
 		lister->states.items[sites->lists.items[visit->sites.first + i]].on_path++;
 	if (lister->nodes[stack].first_entry)
-		add_self(lister, group, frame, visit);
+		add_self(lister, group, visit);
 }
 
 static void leave(struct lister *lister, uint32_t group)
@@ -153,8 +189,9 @@ static int compare_places(const struct row *a, const struct row *b)
 static int compare_by_self(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
+	int order = compare_amounts(a->self, b->self) ?: COMPARE(a->is_machinery, b->is_machinery);
 
-	return compare_amounts(a->self, b->self) ?: compare_amounts(a->total, b->total) ?: compare_places(a, b);
+	return order ?: compare_amounts(a->total, b->total) ?: compare_places(a, b);
 }
 
 /* Sites are found from the root down, so of two equals the caller comes first. */
@@ -189,6 +226,10 @@ void rows_as_list(struct profile *profile, const struct placed *entries, size_t 
 		if (i + 1 == count || entries[i + 1].group != entries[i].group)
 			walk_group(&lister, entries[i].group);
 	}
+	vec_for_each(row, &section->rows)
+		row->is_machinery =
+			lists_waits(&lister) &&
+			is_in_kernel(&lister, profile->sites.all.items[row->site].frame);
 	vec_sort(&section->rows, profile->options.by_total ? compare_by_total : compare_by_self);
 	vec_sort(&section->parts, compare_parts);
 	vec_deinit(&lister.path);
