@@ -4,9 +4,13 @@
 
 #define DWARF_MAX (16384 * MIB)
 
+/* Source between two of a function's lines is shown too, unless there is more of it than this. */
+#define GAP_FILLED 8
+
 struct placed {
 	struct annotated_line line;
 	struct annotated_instruction *instruction;
+	bool is_call; /* the function's own line that the instruction was inlined at */
 };
 
 static int compare_text(const char *a, const char *b)
@@ -68,6 +72,33 @@ static void add_line(struct annotator *annotator, struct annotation *annotation,
 	vec_push(&annotation->lines, line);
 }
 
+static void fill_gap_before(struct annotator *annotator, struct annotation *annotation,
+			    const struct annotated_line *next)
+{
+	struct annotated_line gap = *vec_last(&annotation->lines);
+
+	if (next->is_inlined || !gap.source || !gap.position.line ||
+	    strcmp(gap.position.file, next->position.file) != 0 ||
+	    next->position.line - gap.position.line > GAP_FILLED + 1)
+		return;
+	gap.cost = (struct annotated_cost){};
+	while (++gap.position.line < next->position.line)
+		add_line(annotator, annotation, gap);
+}
+
+static void add_cost(struct annotation *annotation, const struct placed *placed)
+{
+	struct annotated_cost *sum = &vec_last(&annotation->lines)->cost;
+
+	if (placed->is_call) {
+		amount_add(&sum->calls, placed->instruction->cost.self);
+		amount_add(&sum->calls, placed->instruction->cost.calls);
+	} else {
+		annotated_cost_add(sum, &placed->instruction->cost);
+		placed->instruction->line = annotation->lines.count;
+	}
+}
+
 void annotate_lines(struct annotator *annotator, struct annotation *annotation,
 		    struct elf_file *elf)
 {
@@ -82,14 +113,18 @@ void annotate_lines(struct annotator *annotator, struct annotation *annotation,
 		size_t count = find_levels(annotator, annotation, instruction, elf, lines, &levels);
 
 		if (count && levels->file)
-			vec_push(&all,
-				 (struct placed){ line_of(annotator, levels, count), instruction });
+			vec_push(&all, (struct placed){ line_of(annotator, levels, count),
+							instruction, false });
+		if (count > 1 && levels[count - 1].file)
+			vec_push(&all, (struct placed){ line_of(annotator, &levels[count - 1], 1),
+							instruction, true });
 	}
 	vec_sort(&all, compare_placed);
 	vec_for_each(placed, &all) {
+		if (placed != all.items)
+			fill_gap_before(annotator, annotation, &placed->line);
 		if (placed == all.items || compare_placed(placed - 1, placed))
 			add_line(annotator, annotation, placed->line);
-		annotated_cost_add(&vec_last(&annotation->lines)->cost, &placed->instruction->cost);
-		placed->instruction->line = annotation->lines.count;
+		add_cost(annotation, placed);
 	}
 }

@@ -15,9 +15,9 @@ static uint64_t total_weight(const struct annotated_cost *cost)
 
 static void add_cost_columns(struct grid *grid)
 {
-	grid_column(grid, "SELF", COLUMN_NUMBER);
-	grid_column(grid, "SAMPLES", COLUMN_NUMBER);
-	grid_column(grid, "IN CALLS", COLUMN_NUMBER);
+	grid_column(grid, "self", COLUMN_NUMBER);
+	grid_column(grid, "samples", COLUMN_NUMBER);
+	grid_column(grid, "in calls", COLUMN_NUMBER);
 }
 
 /* Shares are of the function's whole cost, its calls included, so that the two columns compare. */
@@ -64,9 +64,9 @@ static void print_lines(const struct annotation *annotation, const struct termin
 	CLEANUP(grid_deinit) struct grid grid = {};
 
 	add_cost_columns(&grid);
-	grid_column(&grid, "LINE", COLUMN_WORD);
-	grid_column(&grid, "INLINED", COLUMN_NAME);
-	grid_column(&grid, "SOURCE", COLUMN_NAME);
+	grid_column(&grid, "line", COLUMN_WORD);
+	grid_column(&grid, "inlined", COLUMN_NAME);
+	grid_column(&grid, "source", COLUMN_NAME);
 	vec_for_each(line, &annotation->lines) {
 		bool is_cold = !line->cost.self.samples && !line->cost.calls.samples;
 		AUTO_BUFFER struct buffer source = {};
@@ -90,9 +90,9 @@ static void print_instructions(const struct annotation *annotation, const struct
 	uint32_t last_line = 0;
 
 	add_cost_columns(&grid);
-	grid_column(&grid, "ADDRESS", COLUMN_NUMBER);
-	grid_column(&grid, "LINE", COLUMN_WORD);
-	grid_column(&grid, "INSTRUCTION", COLUMN_NAME);
+	grid_column(&grid, "address", COLUMN_NUMBER);
+	grid_column(&grid, "line", COLUMN_WORD);
+	grid_column(&grid, "instruction", COLUMN_NAME);
 	vec_for_each(instruction, &annotation->instructions) {
 		uint32_t line = instruction->line;
 
