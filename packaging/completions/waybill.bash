@@ -30,6 +30,7 @@ _waybill_value() {
 		report:--pid | report:-p) value=(-W '') ;;
 		report:--comm | report:--comms) value=(-W '') ;;
 		report:--container) value=(-W '') ;;
+		report:--host) value=(-W '') ;;
 		report:--cpu | report:-C) value=(-W '') ;;
 		report:--event | report:-e) value=(-W '') ;;
 		report:--object | report:--dsos) value=(-f) ;;
@@ -38,6 +39,7 @@ _waybill_value() {
 		objects:--pid | objects:-p) value=(-W '') ;;
 		objects:--comm | objects:--comms) value=(-W '') ;;
 		objects:--container) value=(-W '') ;;
+		objects:--host) value=(-W '') ;;
 		objects:--cpu | objects:-C) value=(-W '') ;;
 		objects:--event | objects:-e) value=(-W '') ;;
 		objects:--object | objects:--dsos) value=(-f) ;;
@@ -46,6 +48,7 @@ _waybill_value() {
 		processes:--pid | processes:-p) value=(-W '') ;;
 		processes:--comm | processes:--comms) value=(-W '') ;;
 		processes:--container) value=(-W '') ;;
+		processes:--host) value=(-W '') ;;
 		processes:--cpu | processes:-C) value=(-W '') ;;
 		processes:--event | processes:-e) value=(-W '') ;;
 		processes:--object | processes:--dsos) value=(-f) ;;
@@ -54,6 +57,7 @@ _waybill_value() {
 		script:--pid | script:-p) value=(-W '') ;;
 		script:--comm | script:--comms) value=(-W '') ;;
 		script:--container) value=(-W '') ;;
+		script:--host) value=(-W '') ;;
 		script:--cpu | script:-C) value=(-W '') ;;
 		script:--event | script:-e) value=(-W '') ;;
 		script:--object | script:--dsos) value=(-f) ;;
@@ -64,6 +68,7 @@ _waybill_value() {
 		annotate:--pid | annotate:-p) value=(-W '') ;;
 		annotate:--comm | annotate:--comms) value=(-W '') ;;
 		annotate:--container) value=(-W '') ;;
+		annotate:--host) value=(-W '') ;;
 		annotate:--cpu | annotate:-C) value=(-W '') ;;
 		annotate:--event | annotate:-e) value=(-W '') ;;
 		annotate:--object | annotate:--dsos) value=(-f) ;;
@@ -74,6 +79,7 @@ _waybill_value() {
 		diff:--pid | diff:-p) value=(-W '') ;;
 		diff:--comm | diff:--comms) value=(-W '') ;;
 		diff:--container) value=(-W '') ;;
+		diff:--host) value=(-W '') ;;
 		diff:--cpu | diff:-C) value=(-W '') ;;
 		diff:--event | diff:-e) value=(-W '') ;;
 		diff:--object | diff:--dsos) value=(-f) ;;
@@ -86,6 +92,7 @@ _waybill_value() {
 		export:--pid | export:-p) value=(-W '') ;;
 		export:--comm | export:--comms) value=(-W '') ;;
 		export:--container) value=(-W '') ;;
+		export:--host) value=(-W '') ;;
 		export:--cpu | export:-C) value=(-W '') ;;
 		export:--event | export:-e) value=(-W '') ;;
 		export:--object | export:--dsos) value=(-f) ;;
@@ -95,6 +102,7 @@ _waybill_value() {
 		extract:--pid | extract:-p) value=(-W '') ;;
 		extract:--comm | extract:--comms) value=(-W '') ;;
 		extract:--container) value=(-W '') ;;
+		extract:--host) value=(-W '') ;;
 		extract:--cpu | extract:-C) value=(-W '') ;;
 		extract:--event | extract:-e) value=(-W '') ;;
 		extract:--object | extract:--dsos) value=(-f) ;;
@@ -114,14 +122,14 @@ _waybill() {
 
 	case $command in
 		record) flags='--all-cpus --pid --tid --cgroup --container --cpu --event --freq --count --off-cpu --delay --duration --keep-last --max-size --embed --argv --output --host-root --ring-size --quiet --stacks --call-graph --help' ;;
-		report) flags='--by --tree --callers --inline --total --limit --min-percent --all --stdio --call-graph --json --input --pid --comm --container --cpu --event --object --time --help' ;;
-		objects) flags='--json --input --pid --comm --container --cpu --event --object --time --help' ;;
-		processes) flags='--json --input --pid --comm --container --cpu --event --object --time --help' ;;
-		script) flags='--inline --json --input --pid --comm --container --cpu --event --object --time --help' ;;
-		annotate) flags='--binary --source-dir --json --input --pid --comm --container --cpu --event --object --time --help' ;;
-		diff) flags='--by --shares --total --inline --limit --min-percent --all --json --pid --comm --container --cpu --event --object --time --help' ;;
-		export) flags='--format --output --base --binary --inline --input --pid --comm --container --cpu --event --object --time --help' ;;
-		extract) flags='--output --json --input --pid --comm --container --cpu --event --object --time --help' ;;
+		report) flags='--by --tree --callers --inline --total --limit --min-percent --all --stdio --call-graph --json --input --pid --comm --container --host --cpu --event --object --time --help' ;;
+		objects) flags='--json --input --pid --comm --container --host --cpu --event --object --time --help' ;;
+		processes) flags='--json --input --pid --comm --container --host --cpu --event --object --time --help' ;;
+		script) flags='--inline --json --input --pid --comm --container --host --cpu --event --object --time --help' ;;
+		annotate) flags='--binary --source-dir --json --input --pid --comm --container --host --cpu --event --object --time --help' ;;
+		diff) flags='--by --shares --total --inline --limit --min-percent --all --json --pid --comm --container --host --cpu --event --object --time --help' ;;
+		export) flags='--format --output --base --binary --inline --input --pid --comm --container --host --cpu --event --object --time --help' ;;
+		extract) flags='--output --json --input --pid --comm --container --host --cpu --event --object --time --help' ;;
 		symbolize) flags='--debug-dir --debuginfod --output --input --help' ;;
 		merge) flags='--output --help' ;;
 		check) flags='--json --input --help' ;;

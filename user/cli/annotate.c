@@ -60,12 +60,9 @@ static const struct command annotate_command = {
 	.operands = "FUNCTION [FILE]",
 	.description =
 		"Shows where in FUNCTION the samples fell, and which of its calls they were in. "
-		"The "
-		"instructions come from a binary that `record --embed` kept, or from a --binary "
-		"whose "
-		"identity matches, through objdump, or the program that OBJDUMP names. With "
-		"neither, "
-		"it shows the lines that the trace has.\n"
+		"The instructions come from a binary that `record --embed` kept, or from a "
+		"--binary whose identity matches, through objdump, or the program that OBJDUMP "
+		"names. With neither, it shows the lines that the trace has.\n"
 		"Source text is read from where it was built, unless it has changed since the "
 		"recording began. Functions of one name in several objects are shown apart.",
 	.examples =

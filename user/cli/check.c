@@ -174,10 +174,10 @@ static const struct command check_command = {
 	.operands = "[FILE]",
 	.description =
 		"Reads the whole trace and verifies every checksum. If it is damaged, or its "
-		"recorder did not finish, this says what is missing and exits with status 3; the "
-		"other commands still read what is left.\n"
-		"Samples and events that the recorder lost and counted are shown too. They are not "
-		"damage, and leave the status at 0.",
+		"recorder did not finish, this says what is missing and exits with status 3; "
+		"the other commands still read what is left.\n"
+		"Samples and events that the recorder lost and counted are shown too. They are "
+		"not damage, and leave the status at 0.",
 	.examples =
 		(const struct example[]){
 			{ "waybill check", "is trace.waybill whole?" },

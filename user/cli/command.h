@@ -79,7 +79,7 @@ struct command {
 
 #define REGISTER_COMMAND(definition)                               \
 	static const struct command *const registered_##definition \
-		__attribute__((used, section("waybill_commands"))) = &(definition)
+		__attribute__((used, retain, section("waybill_commands"))) = &(definition)
 
 /* In order of rank, then NULL. */
 const struct command *command_at(size_t index);

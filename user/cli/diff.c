@@ -117,12 +117,11 @@ static const struct command diff_command = {
 	.summary = "show what changed between two recordings",
 	.operands = "OLD NEW",
 	.description =
-		"Compares absolute CPU time, so that a function does not seem to gain just because "
-		"another got slower. Functions are matched by name, so the builds may differ; the "
-		"objects whose build changed are listed at the end.\n"
+		"Compares absolute CPU time, so that a function does not seem to gain just "
+		"because another got slower. Functions are matched by name, so the builds may "
+		"differ; the objects whose build changed are listed at the end.\n"
 		"A change is marked ~ when sampling alone could have made it: when it is within "
-		"three "
-		"standard deviations. The others come first, largest first.",
+		"three standard deviations. The others come first, largest first.",
 	.examples = examples,
 	.flags = flags,
 	.rank = 70,

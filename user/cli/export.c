@@ -68,12 +68,9 @@ static struct error *check_flags(const struct exporter *exporter)
 		return error_hint(error_usage("the %s format needs --object", exporter->name),
 				  "give the name, path or build-id of one; see `waybill objects`");
 	if (exporter->needs_object) {
-		/* The last value, whole: its parts come before it. */
-		job.object = *vec_last(&input.filter.objects);
-		vec_for_each(other, &input.filter.objects)
-			if (!strstr(job.object, *other))
-				return error_usage("the %s format takes one --object",
-						   exporter->name);
+		if (input.object_flags > 1)
+			return error_usage("the %s format takes one --object", exporter->name);
+		job.object = input.last_object;
 		input.filter.objects.count = 0;
 	}
 	return NULL;
@@ -140,11 +137,11 @@ static const struct command export_command = {
 	.summary = "write a flame graph, or a profile for another tool",
 	.operands = "[FILE]",
 	.description =
-		"Writes the trace in another tool's format, and prints the command that opens it. "
-		"Without --format, the ending of OUT decides: .html, .pb.gz, .folded and so on. "
-		"An export that fails leaves an earlier OUT as it was.\n"
-		"For bolt and autofdo, --object names the binary that the profile is for, and may "
-		"be the path of your own copy, which is matched by build-id.",
+		"Writes the trace in another tool's format, and prints the command that opens "
+		"it. Without --format, the ending of OUT decides: .html, .pb.gz, .folded and so "
+		"on. An export that fails leaves an earlier OUT as it was.\n"
+		"For bolt and autofdo, --object names the binary that the profile is for, and "
+		"may be the path of your own copy, which is matched by build-id.",
 	.examples =
 		(const struct example[]){
 			{ "waybill export -o profile.html", "a flame graph in one page" },

@@ -15,9 +15,7 @@ static const char *folder;
 static bool passes_filters(const struct trace *trace, uint32_t object)
 {
 	const struct filter *filter = &input.filter;
-	bool picks_samples = filter->pids.count || filter->cpus.count || filter->comms.count ||
-			     filter->containers.count || filter->events.count || filter->from ||
-			     filter->to;
+	bool picks_samples = filter_picks_tasks(filter) || filter->events.count;
 
 	return filter_passes_object(filter, trace, object) &&
 	       (!picks_samples || trace->objects.items[object].samples);
@@ -89,10 +87,9 @@ static const struct command extract_command = {
 	.operands = "[FILE]",
 	.description =
 		"Writes each binary that `record --embed` kept to DIR/.build-id/XX/REST, with a "
-		"link "
-		"REST.debug beside it, where gdb and elfutils look. One that has no build-id, or "
-		"shares it with other code, goes to DIR/by-content. Lists each file, and the path "
-		"that it was recorded at.",
+		"link REST.debug beside it, where gdb and elfutils look. One that has no "
+		"build-id, or shares it with other code, goes to DIR/by-content. Lists each "
+		"file, and the path that it was recorded at.",
 	.examples =
 		(const struct example[]){
 			{ "waybill extract -o binaries", "all that the trace holds" },

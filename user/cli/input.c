@@ -22,7 +22,7 @@ static void warn_of_damage(const char *name, const struct trace *trace)
 static void warn_of_losses(const char *name, const struct trace *trace)
 {
 	for (const struct loss *loss = losses; loss->what; loss++) {
-		uint64_t count = summary_counter(trace, loss->counter);
+		uint64_t count = trace_counter(trace, loss->counter);
 
 		if (count)
 			print_warning("%s: %s: %s", name, loss->what, format_count(count).text);
@@ -99,7 +99,7 @@ static void explain_events(const struct trace *trace, const char *word)
 	AUTO_BUFFER struct buffer all = { 0 };
 
 	vec_for_each(event, &trace->events) {
-		if (strcmp(event->record.name, word) == 0)
+		if (event_matches(event->record.name, word))
 			return;
 		buffer_printf(&all, "%s%s", all.size ? ", " : "", event->record.name);
 	}
@@ -112,10 +112,21 @@ static void explain_names(const struct trace *trace, const struct filter *filter
 		explain_events(trace, *word);
 	vec_for_each(word, &filter->comms) {
 		struct nearest nearest = { .word = *word };
+		bool is_known = false;
 
-		vec_for_each(thread, &trace->threads)
+		vec_for_each(thread, &trace->threads) {
+			is_known |= comm_matches(thread->name, *word);
 			nearest_offer(&nearest, thread->name ?: "");
-		suggest("sampled thread named", &nearest);
+		}
+		if (!is_known)
+			suggest("sampled thread named", &nearest);
+	}
+	vec_for_each(word, &filter->hosts) {
+		struct nearest nearest = { .word = *word };
+
+		vec_for_each(recording, &trace->recordings)
+			nearest_offer(&nearest, recording->header.host ?: "");
+		suggest("host", &nearest);
 	}
 	vec_for_each(word, &filter->objects) {
 		struct nearest nearest = { .word = *word };

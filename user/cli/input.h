@@ -10,6 +10,8 @@
 struct input {
 	const char *path;
 	struct filter filter;
+	const char *last_object; /* the last --object, as typed */
+	size_t object_flags;
 	bool json;
 };
 

@@ -32,6 +32,19 @@ static struct error *set_names(const struct flag *flag, const char *value)
 	return flag_texts(flag, value);
 }
 
+/* The trace has real paths, and people type `./server` or a link such as /usr/bin/python3. */
+static struct error *set_objects(const struct flag *flag, const char *value)
+{
+	AUTO_FREE char *real = strchr(value, '/') ? realpath(value, NULL) : NULL;
+	static struct arena paths;
+
+	if (real && strcmp(real, value) != 0)
+		TRY(flag_texts(flag, arena_strdup(&paths, real)));
+	input.last_object = value;
+	input.object_flags++;
+	return set_names(flag, value);
+}
+
 const struct flag input_flags[] = {
 	{ "input", 'i', "FILE", flag_text, &input.path,
 	  .help = "the trace to read (default " DEFAULT_TRACE "; - is standard input)" },
@@ -49,11 +62,13 @@ const struct flag filter_flags[] = {
 	  .help = "only threads of these names", .alias = "comms" },
 	{ "container", 0, "ID,...", flag_words, &input.filter.containers,
 	  .help = "only these containers, by id, unique prefix or pod" },
+	{ "host", 0, "NAME,...", flag_words, &input.filter.hosts,
+	  .help = "only these hosts of a merged trace" },
 	{ "cpu", 'C', "CPUS", flag_cpus, &input.filter.cpus,
 	  .help = "only these CPUs, as in 0-3,8" },
 	{ "event", 'e', "EVENT,...", flag_words, &input.filter.events,
 	  .help = "only these events, as in cycles or off-cpu" },
-	{ "object", 0, "OBJECT", set_names, &input.filter.objects,
+	{ "object", 0, "OBJECT", set_objects, &input.filter.objects,
 	  .help = "only samples in this object, by name, path, build-id or unique prefix of one",
 	  .alias = "dsos" },
 	{ "time", 0, "FROM,TO", set_time, &input.filter,

@@ -64,12 +64,10 @@ static const struct command merge_command = {
 	.operands = "-o NEW FILE...",
 	.description =
 		"Writes one trace that holds all of the given ones. Objects unite by their "
-		"content, "
-		"never by their path, and each sample keeps its host. Every report and export "
-		"works "
-		"on the result.\n"
-		"What several inputs share, as overlapping saves of one recording do, is counted "
-		"once, with a warning. A trace that is already at NEW becomes NEW.old.",
+		"content, never by their path, and each sample keeps its host. Every report and "
+		"export works on the result.\n"
+		"What several inputs share, as overlapping saves of one recording do, is "
+		"counted once, with a warning. A trace that is already at NEW becomes NEW.old.",
 	.examples =
 		(const struct example[]){
 			{ "waybill merge -o fleet.waybill web1.waybill web2.waybill",

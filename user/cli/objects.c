@@ -32,15 +32,13 @@ static const struct command objects_command = {
 	.name = "objects",
 	.summary = "list what was loaded, and from where",
 	.operands = "[FILE]",
-	.description = "Lists each object with code in it, sampled or not, with its build-id and "
-		       "its real file. "
-		       "Modules and BPF programs have their load and unload times, from the start "
-		       "of the recording.\n"
-		       "The evidence for a file is observed if the kernel showed it, matched if it "
-		       "was found "
-		       "afterwards and has the right build-id, and none if no file could be "
-		       "proved. A module "
-		       "whose copy on disk is another build is called out.",
+	.description =
+		"Lists each object with code in it, sampled or not, with its build-id and its "
+		"real file. Modules and BPF programs have their load and unload times, from the "
+		"start of the recording.\n"
+		"The evidence for a file is observed if the kernel showed it, matched if it was "
+		"found afterwards and has the right build-id, and none if no file could be "
+		"proved. A module whose copy on disk is another build is called out.",
 	.examples = examples,
 	.rank = 30,
 	.takes_trace = true,

@@ -32,11 +32,10 @@ static const struct command processes_command = {
 	.name = "processes",
 	.summary = "show who ran, under whom, and for how long",
 	.operands = "[FILE]",
-	.description = "Prints the process tree, with each one's start, wall time, CPU time, exit "
-		       "status and "
-		       "container, whether or not it was sampled. Times cover the recording only. "
-		       "Arguments "
-		       "are shown if the trace was recorded with --argv.",
+	.description =
+		"Prints the process tree, with each one's start, wall time, CPU time, exit "
+		"status and container, whether or not it was sampled. Times cover the recording "
+		"only. Arguments are shown if the trace was recorded with --argv.",
 	.examples = examples,
 	.rank = 40,
 	.takes_trace = true,

@@ -109,16 +109,15 @@ static const struct command report_command = {
 	.summary = "show where the time went",
 	.operands = "[FILE]",
 	.description =
-		"Prints a table for each event, with off-CPU time split into blocked and runnable. "
-		"Self is the share spent in a row's own code, and total adds all that it calls; "
-		"recursion counts once. Shares are of the weights of the samples that pass the "
-		"filters.\n"
+		"Prints a table for each event, with off-CPU time split into blocked and "
+		"runnable. Self is the share spent in a row's own code, and total adds all that "
+		"it calls; recursion counts once. Shares are of the weights of the samples that "
+		"pass the filters. A wait's own code is the last user function on its stack.\n"
 		"In a tree, a row calls the one straight under it, and branches mark where the "
-		"calls "
-		"part. With --callers, a row is called by the one under it. [cut] stands for "
-		"callers "
-		"that could not be found.\n"
-		"The report ends with what could not be named or unwound, and what to do about it.",
+		"calls part. With --callers, a row is called by the one under it. [cut] stands "
+		"for callers that could not be found.\n"
+		"The report ends with what could not be named or unwound, and what to do about "
+		"it.",
 	.examples = examples,
 	.flags = flags,
 	.rank = 20,

@@ -40,10 +40,9 @@ static const struct command script_command = {
 	.summary = "print each sample with its stack",
 	.operands = "[FILE]",
 	.description =
-		"Prints the samples in order of time, each with its stack from the leaf up, in the "
-		"layout of perf script. Addresses are those of the object, as objdump shows them. "
-		"A "
-		"stack that is cut ends in a [cut] frame that says why.",
+		"Prints the samples in order of time, each with its stack from the leaf up, in "
+		"the layout of perf script. Addresses are those of the object, as objdump shows "
+		"them. A stack that is cut ends in a [cut] frame that says why.",
 	.examples = examples,
 	.flags = flags,
 	.rank = 50,

@@ -40,6 +40,17 @@ static struct error *open_twice_readable(const char *path, int *fd)
 	return NULL;
 }
 
+static void print_gain(const char *name, const struct outcome *outcome)
+{
+	size_t addresses = MAX(outcome->named, outcome->with_lines);
+	const char *what = !outcome->with_lines ? "names"
+			   : outcome->named     ? "names and lines"
+						: "lines";
+
+	print_note("%s: %s for %s address%s, from %s", name, what, format_count(addresses).text,
+		   addresses == 1 ? "" : "es", outcome->path);
+}
+
 static void print_outcomes(const struct symbolizer *symbolizer)
 {
 	size_t unfound = 0;
@@ -53,9 +64,7 @@ static void print_outcomes(const struct symbolizer *symbolizer)
 			&symbolizer->trace->objects.items[outcome->object].record;
 
 		if (outcome->named || outcome->with_lines)
-			print_note("%s: names for %s more addresses and lines for %s, from %s",
-				   object->name ?: "?", format_count(outcome->named).text,
-				   format_count(outcome->with_lines).text, outcome->path);
+			print_gain(object->name ?: "?", outcome);
 		else if (!outcome->path && ++unfound <= UNFOUND_SHOWN)
 			print_note("%s: no debug file for build-id %s", object->name ?: "?",
 				   object->build_id.size ? build_id_hex(&object->build_id).text
@@ -113,13 +122,13 @@ static const struct command symbolize_command = {
 	.summary = "add names and source lines from debug files",
 	.operands = "[FILE]",
 	.description =
-		"Writes a copy of the trace with the names, source lines and inlined calls that it "
-		"lacks. Debug files are found by build-id: among the embedded binaries, in each "
-		"--debug-dir at any depth, in /usr/lib/debug, and with --debuginfod on the servers "
-		"in DEBUGINFOD_URLS.\n"
-		"A file that looks like an object's and is another build is refused by name, and "
-		"so "
-		"is one that shares the build-id but not the code. Names that the trace has stay.",
+		"Writes a copy of the trace with the names, source lines and inlined calls that "
+		"it lacks. Debug files are found by build-id: among the embedded binaries, in "
+		"each --debug-dir at any depth, in /usr/lib/debug, and with --debuginfod on the "
+		"servers in DEBUGINFOD_URLS.\n"
+		"A file that looks like an object's and is another build is refused by name, "
+		"and so is one that shares the build-id but not the code. Names that the trace "
+		"has stay.",
 	.examples =
 		(const struct example[]){
 			{ "waybill symbolize -o named.waybill",

@@ -38,7 +38,7 @@ struct exporter {
 
 #define REGISTER_EXPORTER(definition)                               \
 	static const struct exporter *const registered_##definition \
-		__attribute__((used, section("waybill_exporters"))) = &(definition)
+		__attribute__((used, retain, section("waybill_exporters"))) = &(definition)
 
 /*
  * Reads job->input or job->base through the user's filters, into an initialized and empty trace.

@@ -34,6 +34,7 @@ static void write_warnings(struct json *json, struct view *view, const struct fi
 	AUTO_FREE sentence_list warnings = { 0 };
 
 	view_warnings(view, filter, &warnings);
+	view_notes(view, &warnings);
 	if (!warnings.count)
 		return;
 	json_begin_array(json, "extra");
@@ -41,7 +42,7 @@ static void write_warnings(struct json *json, struct view *view, const struct fi
 	json_string(json, "label", "Recording");
 	json_column(json, "entries", warnings.count, {
 		json_begin_object(json, NULL);
-		json_string(json, "label", "Warning");
+		json_string(json, "label", "Note");
 		json_string(json, "format", "string");
 		json_string(json, "value", warnings.items[row]);
 		json_end_object(json);

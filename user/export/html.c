@@ -13,7 +13,7 @@ EMBED(html_page, "page.html");
 EMBED(html_style, "page.css");
 /* The modules share one scope in the page. main.js runs at once, so it comes last. */
 EMBED(html_script, "dom.js,format.js,sum.js,calls.js,profile.js,selection.js,tree.js,colors.js,"
-		   "paint.js,graph.js,details.js,tables.js,summary.js,main.js");
+		   "paint.js,graph.js,details.js,tables.js,summary.js,link.js,main.js");
 
 /* Copies the page up to `marker`, and moves past it. */
 static void write_until(FILE *out, const char **page, const char *marker)

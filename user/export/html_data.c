@@ -22,6 +22,7 @@ static void write_metric(struct json *json, struct view *view, const struct metr
 	json_begin_object(json, NULL);
 	json_string(json, "title", view_safe(view, metric->title));
 	json_bool(json, "isTime", metric_is_time(metric));
+	json_bool(json, "isWait", metric_unit(metric) == UNIT_OFF_CPU_NS);
 	json_end_object(json);
 }
 
@@ -159,13 +160,15 @@ static void write_calls(struct json *json, const struct view *view)
 
 void html_write_trace(struct json *json, struct view *view, const struct filter *filter)
 {
-	AUTO_FREE sentence_list warnings = { 0 };
+	AUTO_FREE sentence_list warnings = { 0 }, notes = { 0 };
 
 	view_warnings(view, filter, &warnings);
+	view_notes(view, &notes);
 	json_begin_object(json, NULL);
 	json_column(json, "recordings", view->trace.recordings.count - 1,
 		    write_recording(json, view, &view->trace.recordings.items[row + 1]));
 	json_column(json, "warnings", warnings.count, json_string(json, NULL, warnings.items[row]));
+	json_column(json, "notes", notes.count, json_string(json, NULL, notes.items[row]));
 	json_column(json, "metrics", view->metrics.list.count,
 		    write_metric(json, view, &view->metrics.list.items[row]));
 	write_entries(json, view);

@@ -220,4 +220,9 @@ void object_profile_note(struct export_job *job, const struct object_profile *pr
 		    format_count(samples).text, plural(samples),
 		    trace->events.items[profile->event].record.name, object_profile_name(profile),
 		    id->size ? build_id_hex(id).text : "none");
+	vec_for_each(event, &trace->events)
+		if (event->samples && event->record.unit != UNIT_OFF_CPU_NS &&
+		    event != &trace->events.items[profile->event])
+			export_note(job, "left out the samples of %s; --event chooses the event",
+				    event->record.name);
 }

@@ -311,8 +311,10 @@ static void write_header(struct pprof *pprof, const struct filter *filter)
 
 	put_types(pprof, &message);
 	put_number(&message, PROFILE_TIME, view_wall_time(pprof->view));
-	put_number(&message, PROFILE_DURATION, view_duration(pprof->view));
+	put_number(&message, PROFILE_DURATION,
+		   trace_window_duration(&pprof->view->trace, view_duration(pprof->view)));
 	view_warnings(pprof->view, filter, &warnings);
+	view_notes(pprof->view, &warnings);
 	for (size_t i = 0; i < warnings.count; i++)
 		put_number(&message, PROFILE_COMMENT, text(pprof, warnings.items[i]));
 	if (message.size)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "trace/losses.h"
 
 typedef VEC(struct sample) sample_list;
 
@@ -177,38 +178,35 @@ uint64_t view_duration(const struct view *view)
 
 bool view_is_filtered(const struct filter *filter)
 {
-	return filter &&
-	       (filter->pids.count || filter->cpus.count || filter->comms.count ||
-		filter->containers.count || filter->objects.count || filter->from || filter->to);
-}
-
-static void warn_of_loss(struct view *view, enum counter counter, const char *what,
-			 sentence_list *warnings)
-{
-	AUTO_FREE char *sentence = NULL;
-	uint64_t count = 0;
-
-	vec_for_each(recording, &view->trace.recordings)
-		count += recording->counters[counter];
-	if (!count)
-		return;
-	sentence = xasprintf("%s: %s", what, format_count(count).text);
-	vec_push(warnings, view_safe(view, sentence));
+	return filter && (filter_picks_tasks(filter) || filter->objects.count);
 }
 
 void view_warnings(struct view *view, const struct filter *filter, sentence_list *warnings)
 {
 	for (size_t i = 0; i < view->trace.damage.count; i++)
 		vec_push(warnings, view_safe(view, view->trace.damage.items[i]));
-	warn_of_loss(view, COUNTER_LOST_SAMPLES, "Samples lost", warnings);
-	warn_of_loss(view, COUNTER_LOST_WAITS, "Off-CPU waits lost", warnings);
-	warn_of_loss(view, COUNTER_LOST_EVENTS, "Mapping, process and module events lost",
-		     warnings);
-	warn_of_loss(view, COUNTER_THROTTLES, "Times that the kernel throttled sampling", warnings);
-	vec_for_each(recording, &view->trace.recordings) {
-		for (size_t i = 0; i < recording->notes.count; i++)
-			vec_push(warnings, view_safe(view, recording->notes.items[i]));
+	for (const struct loss *loss = losses; loss->what; loss++) {
+		uint64_t count = trace_counter(&view->trace, loss->counter);
+		AUTO_FREE char *text = xasprintf("%s: %s", loss->what, format_count(count).text);
+
+		if (count)
+			vec_push(warnings, view_safe(view, text));
 	}
 	if (view_is_filtered(filter))
-		vec_push(warnings, "Exported with a filter: the trace may hold more samples");
+		vec_push(warnings, "exported with a filter: the trace may hold more samples");
+}
+
+void view_notes(struct view *view, sentence_list *notes)
+{
+	CLEANUP(interner_deinit) struct interner seen = { 0 };
+
+	vec_for_each(recording, &view->trace.recordings) {
+		vec_for_each(note, &recording->notes) {
+			bool is_new;
+
+			intern(&seen, *note, strlen(*note), &is_new);
+			if (is_new)
+				vec_push(notes, view_safe(view, *note));
+		}
+	}
 }

@@ -53,7 +53,7 @@ static void print_heading(const struct printer *printer)
 	terminal_print(terminal, TINT_NONE, " %s sample%s, %s %s in %s",
 		       format_count(section->all.samples).text, plural(section->all.samples),
 		       format_weight(printer->unit, section->all.weight).text, nouns[printer->unit],
-		       format_duration(summary_duration(trace)).text);
+		       format_duration(trace_window_duration(trace, summary_duration(trace))).text);
 	if (section->cut_samples)
 		terminal_print(terminal, TINT_YELLOW, "; %s of stacks are cut",
 			       format_share(section->cut_samples, section->all.samples).text);
@@ -78,7 +78,11 @@ static void add_columns(struct printer *printer)
 		    COLUMN_NUMBER);
 	grid_column(grid, "", COLUMN_WORD);
 	grid_column(grid, is_list(printer) ? "total" : "self", COLUMN_NUMBER);
-	grid_column(grid, printer->unit == UNIT_OFF_CPU_NS ? "time" : "samples", COLUMN_NUMBER);
+	grid_column(grid,
+		    printer->unit != UNIT_OFF_CPU_NS          ? "samples"
+		    : is_list(printer) && has_totals(printer) ? "total time"
+							      : "time",
+		    COLUMN_NUMBER);
 	for (size_t i = 0; i < printer->columns.count; i++)
 		add_key_column(grid, printer->profile, printer->columns.order[i]);
 }
@@ -161,7 +165,7 @@ static void add_list_row(struct printer *printer, const struct row *row)
 		add_share(printer, row->total, false);
 	else
 		grid_blanks(&printer->grid, 1);
-	add_size(printer, row->self);
+	add_size(printer, printer->unit == UNIT_OFF_CPU_NS ? row->total : row->self);
 	add_labels(printer, row, &label);
 	add_inlined_parts(printer, row);
 }

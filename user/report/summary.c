@@ -1,24 +1,5 @@
 #include "report/summary.h"
 
-const struct loss losses[] = {
-	{ COUNTER_LOST_SAMPLES, "samples lost while recording" },
-	{ COUNTER_LOST_WAITS, "off-CPU waits lost while recording" },
-	{ COUNTER_LOST_EVENTS, "mapping, process or module events lost while recording" },
-	{ COUNTER_OUTSIDE, "samples left out, from outside the recorder's PID namespace" },
-	{ COUNTER_MISSED_PINS, "files missed, gone before the recorder could open them" },
-	{ COUNTER_THROTTLES, "times that the kernel throttled sampling" },
-	{ 0 },
-};
-
-uint64_t summary_counter(const struct trace *trace, enum counter counter)
-{
-	uint64_t sum = 0;
-
-	vec_for_each(recording, &trace->recordings)
-		sum += recording->counters[counter];
-	return sum;
-}
-
 uint64_t summary_duration(const struct trace *trace)
 {
 	uint64_t longest = 0;
@@ -44,7 +25,7 @@ void summary_json(struct json *json, const struct trace *trace)
 	json_uint(json, "duration_ns", summary_duration(trace));
 	json_begin_object(json, "losses");
 	for (const struct loss *loss = losses; loss->what; loss++)
-		json_uint(json, counter_name(loss->counter), summary_counter(trace, loss->counter));
+		json_uint(json, counter_name(loss->counter), trace_counter(trace, loss->counter));
 	json_end_object(json);
 	json_begin_array(json, "damage");
 	vec_for_each(sentence, &trace->damage)

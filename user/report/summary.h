@@ -3,17 +3,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
-#include "trace/model.h"
-
-struct loss {
-	enum counter counter;
-	const char *what; /* NULL ends the table */
-};
-
-extern const struct loss losses[];
-
-/* Summed over the recordings. */
-uint64_t summary_counter(const struct trace *trace, enum counter counter);
+#include "trace/losses.h"
 
 /* Of the longest recording. */
 uint64_t summary_duration(const struct trace *trace);

@@ -215,6 +215,12 @@ static struct object_file *find_shared_dwarf(struct search *search, struct objec
 		debug_source_list(search->symbolizer, source, &shared, &paths);
 		found = first_with_id(search, &paths, &shared.build_id);
 	}
+	if (!found)
+		symbolizer_refuse(
+			search->symbolizer, NULL,
+			error_new("inlined calls may lack names: %s needs %s, of build-id %s",
+				  debug->path ?: "the embedded file", shared.name,
+				  build_id_hex(&shared.build_id).text));
 	return found;
 }
 

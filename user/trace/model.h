@@ -110,7 +110,8 @@ struct trace {
 	VEC(struct trace_process) processes;
 	VEC(struct trace_thread) threads;
 	VEC(struct trace_mapping) mappings;
-	VEC(const char *) damage; /* from item 0: one sentence for each thing that is missing */
+	VEC(const char *) damage;     /* from item 0: one sentence for each thing that is missing */
+	struct trace_interval window; /* the filter's stretch of time; `to` is 0 for no end */
 	uint32_t format_version;
 	uint64_t size, segments, chunks;
 	struct arena arena;
@@ -148,6 +149,14 @@ static inline const struct trace_recording *trace_thread_recording(const struct 
 								   uint32_t thread)
 {
 	return &trace->recordings.items[trace_thread_process(trace, thread)->recording];
+}
+
+/* How much of a recording that lasts `duration` the filter let through. */
+static inline uint64_t trace_window_duration(const struct trace *trace, uint64_t duration)
+{
+	uint64_t end = trace->window.to ? MIN(trace->window.to, duration) : duration;
+
+	return end - MIN(trace->window.from, end);
 }
 
 /* Nanoseconds from the start of what the trace holds of the sample's recording. */

@@ -138,6 +138,9 @@ struct error *trace_read(int fd, const char *name, const struct read_options *op
 	stream_init(&reader.stream, fd, &trace->index->strings, &damage);
 	reader.stream.segment.keep_embedded = reader.options->keep_embedded;
 	trace->format_version = FORMAT_VERSION;
+	if (reader.options->filter)
+		trace->window = (struct trace_interval){ reader.options->filter->from,
+							 reader.options->filter->to };
 	TRY(read_segments(&reader, name));
 	absorb_finish(trace);
 	trace->size = reader.stream.scanner.position;

@@ -5,6 +5,7 @@ import { describe, placeTooltip } from './details.js';
 import { byId } from './dom.js';
 import { formatChange, formatShare, formatWeight } from './format.js';
 import { Graph } from './graph.js';
+import { readLink, writeLink } from './link.js';
 import { Profile, stackTest } from './profile.js';
 import { matcher, prepareControls, select } from './selection.js';
 import { sumOf } from './sum.js';
@@ -24,7 +25,18 @@ class Page {
 		form.addEventListener('change', ({ target }) => this.onChange(target.name));
 		this.controls.search.addEventListener('input', () => this.search());
 		addEventListener('keydown', event => this.onKey(event));
+		addEventListener('hashchange', () => location.reload());
+		this.follow(location.hash);
+	}
+
+	follow(link) {
 		this.reselect();
+		const path = readLink(link, this.controls, name => this.onChange(name));
+		this.graph.zoom(this.graph.tree.descend(path, (node, name) => node.func.name === name));
+	}
+
+	remember() {
+		writeLink(this.controls, this.graph.focus, this.profile.isComparison);
 	}
 
 	get isGraph() {
@@ -50,7 +62,9 @@ class Page {
 	onChange(name) {
 		if (['view', 'widths', 'byThread'].includes(name))
 			this.update();
-		else if (name !== 'search')
+		else if (name === 'search')
+			this.search();
+		else
 			this.reselect();
 	}
 
@@ -82,6 +96,7 @@ class Page {
 		const matches = matcher(controls.search.value);
 		for (const func of profile.functions.values())
 			func.isMatch = matches(func.name);
+		this.remember();
 		byId('matched').value = '';
 		if (controls.view.value === 'objects') {
 			showObjects(byId('table'), profile, selection, matches);
@@ -125,6 +140,7 @@ class Page {
 	// A tooltip's text cannot be copied, so the zoomed frame's stays under the graph.
 	zoom(node) {
 		const panel = byId('zoomed');
+		this.remember();
 		panel.hidden = !node.parent || !this.isGraph;
 		if (!panel.hidden)
 			panel.replaceChildren(...describe(node, this.graph.tree, this.selection));

@@ -3,6 +3,9 @@
 
 import { Calls } from './calls.js';
 
+// As in trace/clones.c: what a compiler adds to a name, and changes from build to build.
+const CLONE_SUFFIX = /\.(constprop|isra|lto_priv|llvm|specialized|__uniq)\.\d+(?=\.|$)/g;
+
 function obtain(map, key, make) {
 	if (!map.has(key))
 		map.set(key, make());
@@ -50,8 +53,10 @@ export class Profile {
 		const functions = trace.functions.map(([name, kind, id, file, isUnnamed]) => {
 			const object = trace.objects[id];
 			// An address in one build says nothing of the same address in another.
-			const isMoved = this.isComparison && isUnnamed && object && !otherBuilds.has(buildOf(object));
-			return { object, func: this.addFunction(isMoved ? '[unnamed]' : name, kind, object, file) };
+			const isRebuilt = this.isComparison && object && !otherBuilds.has(buildOf(object));
+			const plain = this.isComparison ? name.replace(CLONE_SUFFIX, '') : name;
+			const lasting = isRebuilt && isUnnamed ? '[unnamed]' : plain;
+			return { object, func: this.addFunction(lasting, kind, object, file) };
 		});
 		const sites = trace.sites.map(([index, isInlined]) => ({ ...functions[index], isInlined }));
 		const calls = new Calls(trace.calls, sites);

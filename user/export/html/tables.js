@@ -20,13 +20,19 @@ function renderTable(parent, columns, rows, sorted = columns.find(column => colu
 			head.setAttribute('aria-sort', 'descending');
 		return head;
 	});
-	const lines = rows.sort((a, b) => sorted.rank(b) - sorted.rank(a)).slice(0, MOST_ROWS).map(row =>
+	const second = columns.find(column => column.rank && column !== sorted) || sorted;
+	rows.sort((a, b) => sorted.rank(b) - sorted.rank(a) || second.rank(b) - second.rank(a));
+	const lines = rows.slice(0, MOST_ROWS).map(row =>
 		element('tr', '', ...columns.map(({ className, cell }) => element('td', className, cell(row)))));
 
 	parent.replaceChildren(element('table', '',
 		element('thead', '', element('tr', '', ...heads)), element('tbody', '', ...lines)));
 	if (rows.length > MOST_ROWS)
 		parent.append(element('p', '', `${formatCount(rows.length - MOST_ROWS)} more: search to find them.`));
+}
+
+function amountCell(amount, text) {
+	return amount ? text : element('span', 'faint', '–');
 }
 
 function numberColumn(title, rank, cell) {
@@ -38,8 +44,9 @@ function weightColumns(title, pick, { metric, isComparison, total }) {
 	const baseWeight = row => pick(row).baseWeight;
 	if (!isComparison) {
 		return [
-			numberColumn(title, weight, row => formatWeight(weight(row), metric)),
-			numberColumn('', null, row => element('span', 'faint', formatShare(weight(row), total.weight))),
+			numberColumn(title, weight, row => amountCell(weight(row), formatWeight(weight(row), metric))),
+			numberColumn('', null, row =>
+				element('span', 'faint', weight(row) ? formatShare(weight(row), total.weight) : '')),
 		];
 	}
 	return [
@@ -50,16 +57,33 @@ function weightColumns(title, pick, { metric, isComparison, total }) {
 	];
 }
 
+// Every wait ends in the scheduler, so as in `waybill report`, its time is the user code's that
+// entered the kernel, or in a kernel thread, that of what called the scheduler.
+function ownerOf({ calls, call, metric }) {
+	if (!metric.isWait)
+		return call;
+	let sleeper = 0;
+	for (let at = call; at; at = calls.caller[at]) {
+		const { kind, name } = calls.siteOf(at).func;
+		if (!['kernel', 'module', 'bpf', 'cut'].includes(kind))
+			return at;
+		if (!sleeper && kind !== 'cut' && !name.includes('schedule'))
+			sleeper = at;
+	}
+	return sleeper || call;
+}
+
 function functionRows(entries) {
 	const rows = new Map();
 	for (const entry of entries) {
 		const { calls } = entry;
+		const owner = ownerOf(entry);
 		for (let { call } = entry; call; call = calls.caller[call]) {
 			const { func } = calls.siteOf(call);
 			if (!rows.has(func))
 				rows.set(func, { func, self: new Sum(), total: new Sum(), counted: null });
 			const row = rows.get(func);
-			if (call === entry.call)
+			if (call === owner)
 				row.self.add(entry);
 			// A recursive function counts once for each stack.
 			if (row.counted !== entry)
@@ -105,13 +129,15 @@ export function showObjects(parent, profile, selection, matches) {
 		.map(object => ({ ...object, self: sums.get(object) || new Sum() }));
 
 	renderTable(parent, [
-		numberColumn('Self', row => row.self.both, row => formatWeight(row.self.both, selection.metric)),
-		numberColumn('Samples', null, row => formatCount(row.self.samples + row.self.baseSamples)),
+		numberColumn('Self', row => row.self.both, row =>
+			amountCell(row.self.both, formatWeight(row.self.both, selection.metric))),
+		numberColumn('Samples', null, row =>
+			amountCell(row.self.both, formatCount(row.self.samples + row.self.baseSamples))),
 		...profile.isComparison ? [{ title: 'Run', cell: row => (row.isBase ? 'before' : 'after') }] : [],
-		{ title: 'Object', className: 'short', cell: row => row.name },
+		{ title: 'Object', cell: row => row.name },
 		{ title: 'Kind', cell: row => row.kind },
-		{ title: 'Path', cell: locationLines },
-		{ title: 'Build-id', cell: row => code(row.buildId || '') },
+		{ title: 'Path', className: 'wide', cell: locationLines },
+		{ title: 'Build-id', className: 'short', cell: row => code(row.buildId || '') },
 		{ title: 'Names from', className: 'short', cell: row => row.names },
 	], rows);
 }

@@ -69,18 +69,23 @@ export class Tree {
 		return sumOf(node.entries.filter(entry => !this.siteAt(entry, node.row + 1)));
 	}
 
-	// The node that another tree's node stands for, or the nearest above it.
-	counterpart(other) {
-		const path = [];
-		for (let at = other; at.parent; at = at.parent)
-			path.push(at.func);
+	// Follows `steps` down from the root, as far as a child passes `fits(child, step)`.
+	descend(steps, fits) {
 		let node = this.root;
-		for (const func of path.reverse()) {
-			const child = this.childrenOf(node).find(each => each.func === func);
+		for (const step of steps) {
+			const child = this.childrenOf(node).find(each => fits(each, step));
 			if (!child)
 				break;
 			node = child;
 		}
 		return node;
+	}
+
+	// The node that another tree's node stands for, or the nearest above it.
+	counterpart(other) {
+		const path = [];
+		for (let at = other; at.parent; at = at.parent)
+			path.push(at.func);
+		return this.descend(path.reverse(), (node, func) => node.func === func);
 	}
 }

@@ -1,0 +1,20 @@
+#include "trace/losses.h"
+
+const struct loss losses[] = {
+	{ COUNTER_LOST_SAMPLES, "samples lost while recording" },
+	{ COUNTER_LOST_WAITS, "off-CPU waits lost while recording" },
+	{ COUNTER_LOST_EVENTS, "mapping, process or module events lost while recording" },
+	{ COUNTER_OUTSIDE, "samples left out, from outside the recorder's PID namespace" },
+	{ COUNTER_MISSED_PINS, "files missed, gone before the recorder could open them" },
+	{ COUNTER_THROTTLES, "times that the kernel throttled sampling" },
+	{ 0 },
+};
+
+uint64_t trace_counter(const struct trace *trace, enum counter counter)
+{
+	uint64_t sum = 0;
+
+	vec_for_each(recording, &trace->recordings)
+		sum += recording->counters[counter];
+	return sum;
+}
