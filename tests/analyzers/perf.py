@@ -107,8 +107,8 @@ class HotspotStream:
         return self.symbols.get(location)
 
 
-def hotspot(data):
-    result = analyze(PERFPARSER, "--input", data, "--max-frames", 10000, text=False)
+def hotspot(data, *flags):
+    result = analyze(PERFPARSER, "--input", data, "--max-frames", 10000, *flags, text=False)
     stream = HotspotStream(result.stdout)
     assert stream.errors == []
     return stream.stacks

@@ -16,7 +16,7 @@ PRINTS = {
     "BOLT": [r"BOLT-INFO: [1-9]\d* out of \d+ functions .* have non-empty execution profile"],
     "AutoFDO": [],
     "annotate": [r"\d% .* burn\.h:\d+ +spin +for ", r"<clock_gettime@plt>"],
-    "symbolize": [r"hot +.*burn\.h:\d+"],
+    "symbolize": [r"spin \(inlined in hot\) +burn\.h:\d+"],
     "extract": [r'Line \d+ of "server.c" starts at address 0x\w+ <hot>'],
 }
 

@@ -50,6 +50,13 @@ def test_embedded_binary(embedded_medley):
     assert re.search(r"call +0x\w+ <clock_gettime@plt>", text)
 
 
+def test_inlined_code_counts_at_the_line_that_calls_it(medley):
+    annotation, = annotations(medley, "static_hot")
+    own, = (line for line in annotation["lines"] if not line["inlined"] and line["call_samples"])
+    assert own["line"] == line_of("medley.c", "the line that calls burn")
+    assert own["call_samples"] >= annotation["samples"] - 3 > 20
+
+
 def test_given_binary(medley):
     library = medley.kept / "libmedley.so"
     annotation, = annotations(medley, "library_hot", "--binary", library)

@@ -107,6 +107,26 @@ def test_pickers(open_page, fleet):
     assert page.text("#total") == "600\npage-faults, 2 samples"
 
 
+def test_the_address_keeps_what_is_shown(open_page, fleet):
+    page = open_page(fleet)
+    page.pick("process", "server 7 on alpha")
+    page.view("inverted")
+    page.zoom("vfs_read")
+    page.search("read")
+    shown = page.rows(), page.text("#total"), page.text("#matched")
+    page.browser.refresh()
+    page.settle()
+    assert (page.rows(), page.text("#total"), page.text("#matched")) == shown
+
+
+def test_a_wait_belongs_to_user_code(open_page, showcase):
+    page = open_page(showcase)
+    page.pick("metric", "Blocked time")
+    page.view("functions")
+    assert page.table()[0]["Function"] == showcase.report(
+        "--event", "off-cpu")["events"][0]["rows"][0]["function"]
+
+
 def test_colours_follow_the_kind_of_code(open_page, fleet):
     page = open_page(fleet)
     assert page.texts("#legend li") == [
@@ -134,7 +154,7 @@ def test_comparison_is_of_absolute_time(open_page, tmp_path):
         process(7, "v1"), samples("main;slower", 1000), samples("main;same", 500),
         samples("main;gone", 100)])
     after = make_trace(tmp_path / "after", [
-        process(8, "v2"), samples("main;slower", 1700), samples("main;same", 505),
+        process(8, "v2"), samples("main;slower", 1700), samples("main;same.isra.0", 505),
         samples("main;added", 80)])
     page = open_page(after, "--base", before.path)
     assert page.text("#total") == "+685 ms (+42.8%)\nCPU time: 1.60 s → 2.29 s"

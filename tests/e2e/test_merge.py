@@ -62,7 +62,9 @@ def test_objects_unite_by_identity_and_never_by_path(fleet):
     stacks = fleet.stacks()
     assert stacks.count("only_alpha") > 50 and stacks.count("only_beta") > 50
     servers = fleet.objects_named("server")
-    assert len(servers) == 2 and servers[0]["content_id"] != servers[1]["content_id"]
+    # Their code and build-ids are equal, and only their symbol tables differ.
+    assert sorted([place["host"] for place in server["locations"]] for server in servers) == [
+        ["alpha"], ["beta"]]
     tool, = fleet.objects_named("tool")
     assert [place["path"].split("/")[-2] for place in tool["locations"]] == ["alpha", "beta"]
     assert tool["samples"] == fleet.stacks("--object", "tool").total
@@ -72,6 +74,8 @@ def test_objects_unite_by_identity_and_never_by_path(fleet):
 def test_each_sample_keeps_its_host(hosts, fleet):
     found = collections.Counter(sample["host"] for sample in fleet.samples())
     assert found == {"alpha": hosts[0].stacks().total, "beta": hosts[1].stacks().total}
+    assert fleet.stacks("--host", "beta").total == found["beta"]
+    assert {process["host"] for process in fleet.processes("--host", "alpha")} == {"alpha"}
 
 
 @pytest.mark.parametrize("name", ["html", "pprof", "firefox", "speedscope", "perf"])

@@ -18,14 +18,16 @@ from viewers.made import MS, make_trace, process, samples
 pytestmark = pytest.mark.analyzer
 
 MEDLEY_FUNCTIONS = {"global_hot", "static_hot", "library_hot", "JS:*jitted app.js:1",
-                    "ends_in_call", "__vdso_time", "vfs_read_[k]"}
+                    "ends_in_call", "vfs_read_[k]"}
 
 
 def check_both_tools(trace, data):
     """Every frame of every sample, and so the totals too."""
     stacks = expected(trace)
     assert scripted(data) == stacks
-    assert hotspot(data) == stacks
+    # Given a whole libc, hotspot finds its debug package, and takes aliases such as __GI_exit.
+    is_embedded = any(found["embedded"] for found in trace.objects())
+    assert hotspot(data, *["--debug", data.parent] * is_embedded) == stacks
     return {name for _, frames in stacks for name in frames}
 
 
@@ -42,6 +44,8 @@ def test_every_kind_of_code(recording, request, tmp_path):
     unnamed = sum(count for (dso, _, name), count in rows.items()
                   if dso == "libmedley.so" and name.startswith("0x"))
     assert unnamed > 20
+    assert sum(count for (dso, _, name), count in rows.items()
+               if dso == "vdso" and name in ("time", "__vdso_time")) > 20
     assert any(mode == "k" for _, mode, _ in rows)
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import REPOSITORY, WORKLOADS, build, record, waybill
+from viewers.made import make_trace, process, samples as made_samples
 
 CLOCK = ("-e", "cpu-clock")
 MS = 1e6
@@ -103,6 +104,38 @@ def test_the_slower_function_leads_the_diff(builds):
     assert not rows(diff(builds, "--shares"))["sort_words"]["within_noise"]
 
 
+def test_lines_that_an_edit_moved_are_followed(builds, tmp_path):
+    source = tmp_path / "indexer.c"
+    source.write_text("\n" * 3 + (WORKLOADS / "indexer.c").read_text())
+    edited = record(tmp_path, *CLOCK, "--", build(source, "-g", "-DSLOWER"))
+    first, *rest = diff((builds[0], edited), "--by", "line")["events"][0]["rows"]
+    assert (first["line"], first["old_samples"]) == (line_of("WORK(490)") + 3, 0)
+    assert all(row["within_noise"] for row in rest if row["object"] == "indexer")
+    assert {(row["moved_from"], row["line"]) for row in rest if row["old_samples"] > 100} == {
+        (line_of(f"WORK({each})"), line_of(f"WORK({each})") + 3) for each in (200, 300, 500)}
+
+
+def test_a_compilers_clones_go_by_their_function(tmp_path):
+    old, new = (make_trace(tmp_path / name, [process(7, name), made_samples(f"main;{clone}", 100)])
+                for name, clone in (("v1", "parse.llvm.8812"), ("v2", "parse.constprop.0.isra.0")))
+    [row] = diff((old, new))["events"][0]["rows"]
+    assert (row["function"], row["change"]) == ("parse", 0)
+    assert rows(new.report("--callers", "parse"))["main"]["total_samples"] == 100
+    assert json.loads(old.read("annotate", "parse", "--json"))[0]["samples"] == 100
+
+
+def test_filters_take_names_as_people_know_them(tmp_path):
+    program = build("hot.c", to=tmp_path / "a-name-too-long-for-the-kernel.so.1.2")
+    (tmp_path / "link").symlink_to(program)
+    trace = record(tmp_path, "-e", "cpu-clock:u", "--", program, 50)
+    [own] = trace.objects_named(program.name)
+    assert trace.stacks("--comm", program.name).total >= own["samples"] > 30
+    assert trace.stacks("--event", "cpu-clock").total == trace.stacks().total
+    for pattern in ("./link", "a-name-too-long-for-the-kernel.so.1"):
+        report = waybill("report", "--json", "--object", pattern, cwd=tmp_path).stdout
+        assert json.loads(report)["events"][0]["samples"] == own["samples"]
+
+
 def test_events_stay_apart(tmp_path):
     trace = record(tmp_path, "-e", "cpu-clock,page-faults", "--", build("hot.c"), 100)
     clock, faults = trace.report()["events"]
@@ -111,12 +144,37 @@ def test_events_stay_apart(tmp_path):
     assert trace.stacks("--event", "page-faults").total == faults["samples"]
 
 
-def test_waits_are_reported_by_time(tmp_path):
-    trace = record(tmp_path, *CLOCK, "--off-cpu", "--", build("service.c"))
-    events = trace.report()["events"]
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("service"), *CLOCK, "--off-cpu", "--", build("service.c"))
+
+
+def test_a_wait_belongs_to_the_user_code_that_asked_for_it(service):
+    blocked = service.report("--event", "off-cpu")["events"][0]
+    assert [row["object"] for row in blocked["rows"][:3]] == ["libc.so.6"] * 3
+    assert sum(row["self_weight"] for row in blocked["rows"]) == blocked["weight"]
+    names = [row["function"] for row in blocked["rows"]]
+    assert names.index("lock_cache") < names.index("schedule")
+
+
+def test_a_stretch_of_time_takes_its_part_of_each_wait(service):
+    def waited(*filters):
+        return sum(wait["weight"] for wait in service.samples("--event", "off-cpu", *filters))
+
+    # The main thread is in one wait from start to end.
+    longest = max(service.samples("--event", "off-cpu"), key=lambda wait: wait["weight"])
+    start, end = (longest["time_ns"] - before for before in (300_000_000, 200_000_000))
+    assert [wait["weight"] for wait in service.samples("--time", f"{start}ns,{end}ns")
+            if wait["tid"] == longest["tid"]] == [100 * MS]
+    assert waited("--time", f",{start}ns") + waited("--time", f"{start}ns,") == waited()
+    assert "of waiting in 100 ms" in service.read("report", "--time", f"{start}ns,{end}ns")
+
+
+def test_waits_are_reported_by_time(service):
+    events = service.report()["events"]
     assert [event["state"] for event in events][:2] == ["running", "blocked"]
-    waits = trace.stacks("--event", "off-cpu")
-    asleep, locked_out = trace.result.stdout.split()
+    waits = service.stacks("--event", "off-cpu")
+    asleep, locked_out = service.result.stdout.split()
     for function, measured in (("fetch_from_backend", asleep), ("lock_cache", locked_out)):
         reported = sum(row["total_weight"] for event in events[1:] for row in event["rows"]
                        if row["function"] == function)

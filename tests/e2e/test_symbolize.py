@@ -151,9 +151,12 @@ def test_dwarf_that_dwz_has_split(tmp_path):
     programs = [build("hot.c", "-g", f"-DNAME={name}", to=tmp_path / "debug" / name)
                 for name in ("hot", "other")]
     run("dwz", "-m", tmp_path / "debug/shared", "-M", "/nowhere/shared.debug", *programs)
-    named = symbolize(record_stripped(tmp_path, programs[0]), tmp_path / "named", "--debug-dir",
-                      tmp_path / "debug")
+    trace = record_stripped(tmp_path, programs[0])
+    named = symbolize(trace, tmp_path / "named", "--debug-dir", tmp_path / "debug")
     assert leaf_lines(named, "hot") == ("spin", "burn.h", line_of("burn.h", "turns--"))
+    (tmp_path / "debug/shared").unlink()
+    lacking = symbolize(trace, tmp_path / "named", "--debug-dir", tmp_path / "debug")
+    assert "needs /nowhere/shared.debug" in lacking.result.stderr
 
 
 @pytest.mark.analyzer
@@ -183,7 +186,7 @@ def test_debuginfod(medley, tmp_path):
 def test_mistakes_get_a_message_and_no_output(medley, tmp_path):
     output = tmp_path / "named"
     for arguments, environment, words in [
-        (["--debug-dir", tmp_path / "absent"], {}, "absent: No such file"),
+        (["--debug-dir", tmp_path / "absent"], {}, "absent: no such file"),
         (["--debuginfod"], {}, "DEBUGINFOD_URLS"),
         (["--debuginfod"], {"DEBUGINFOD_URLS": "file:///", "PATH": str(tmp_path)}, "install it"),
     ]:
