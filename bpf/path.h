@@ -179,6 +179,8 @@ static __always_inline void describe_file(struct scratch *scratch, struct file *
 	event->inode.generation = BPF_CORE_READ(inode, i_generation);
 	event->inode.size = BPF_CORE_READ(inode, i_size);
 	event->inode.modified = modified_time(inode);
+	event->seen_inode = BPF_CORE_READ(seen, dentry, d_inode, i_ino);
+	event->seen_device = BPF_CORE_READ(seen, dentry, d_sb, s_dev);
 	event->flags = BPF_CORE_READ(real, d_hash.pprev) ? 0 : FILE_UNLINKED;
 
 	scratch->used = sizeof(*event);

@@ -145,6 +145,8 @@ struct file_event {
 	__u32 pid, tid;
 	__u64 start, end, offset; /* of a mapping */
 	struct inode_id inode;
+	__u64 seen_inode; /* on overlayfs, these two are the overlay's */
+	__u32 seen_device;
 	__u32 seen_size, real_size;
 	__u32 flags; /* enum file_flags */
 	__s32 fd;    /* of a module's file in its loader, or -1 */

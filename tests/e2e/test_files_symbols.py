@@ -58,7 +58,7 @@ def test_a_stripped_function_is_one_unnamed_frame_and_gets_advice(tmp_path):
 def test_a_plt_stub_is_named(tmp_path):
     source = tmp_path / "stubs.c"
     source.write_text("#include <stdlib.h>\nint main(void) {\n"
-                      "for (int i = 0; i < 100000000; i++) (void)!abs(i);\n}\n")
+                      "for (int i = 0, sum = 0; i < 100000000; i++) sum ^= abs(i);\n}\n")
     trace = record(tmp_path, "-F", 4000, "--", build(source, "-O0", "-fno-builtin"))
     assert_ran(trace.stacks(), "_start", ..., "main", "abs@plt", least=5)
 

@@ -29,10 +29,11 @@ def assert_ran(stacks, *chain, least=50):
 
 def object_of(trace, function):
     """The entry of `objects` for the one file in which `function` was sampled."""
-    ids = {(frame["object"], frame["build_id"], frame["content_id"]) for sample in trace.samples()
-           for frame in sample["frames"] if frame["function"] == function}
-    found = [entry for entry in trace.objects()
-             if (entry["name"], entry["build_id"], entry["content_id"]) in ids]
+    pid, ids = next((sample["pid"], (frame["object"], frame["build_id"], frame["content_id"]))
+                    for sample in trace.samples() for frame in sample["frames"]
+                    if frame["function"] == function)
+    found = [entry for entry in trace.objects("--pid", pid) if entry["samples"]
+             and (entry["name"], entry["build_id"], entry["content_id"]) == ids]
     assert len(found) == 1, (function, found)
     return found[0]
 

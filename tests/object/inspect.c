@@ -97,7 +97,7 @@ static struct error *print_lines(struct elf_file *elf, char **arguments)
 static struct error *print_debug_file(struct elf_file *elf, char **arguments)
 {
 	struct debug_target target = debug_target_of(elf);
-	struct debug_root root = { open(arguments[0], O_PATH), arguments[1] };
+	struct debug_root root = { open(arguments[0], O_PATH), arguments[1], false };
 	CLEANUP(debug_file_deinit) struct debug_file found;
 
 	if (debug_file_find(&target, &(struct debug_search){ &root, 1 }, &found))

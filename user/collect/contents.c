@@ -1,5 +1,6 @@
 #include "collect/contents.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/io.h"
@@ -14,14 +15,31 @@
 #define EMBEDDED_MAX (2048 * MIB)
 #define COPY_STEP MIB
 
-static int open_on_host(const struct reader *reader, const char *path)
-{
-	return path ? root_open(host_root(reader->host), path) : -1;
-}
+/* The ways to a file, the surest first. Each may lead to another file by now. */
+enum way {
+	WAY_PIN,
+	WAY_MAPPING,
+	WAY_SEEN_PATH,
+	WAY_REAL_PATH, /* after a copy-up the others lead to the upper file */
+	WAY_COUNT,
+};
 
-static int open_through_pin(const struct pin *pin)
+static int open_by(enum way way, const struct reader *reader, const struct pin *pin,
+		   const char *real_path)
 {
-	return pin->fd < 0 ? -1 : reopen_regular(pin->fd);
+	AUTO_CLOSE int mapped = way == WAY_MAPPING && pin->fd < 0 ? pin_open_mapping(pin) : -1;
+	const struct pin *root = pin->root && pin->root->fd >= 0 ? pin->root : NULL;
+
+	switch (way) {
+	case WAY_PIN:
+		return reopen_regular(pin->fd);
+	case WAY_MAPPING:
+		return reopen_regular(mapped);
+	case WAY_SEEN_PATH:
+		return pin_open_in_root(root, pin->sighting.seen_as ?: pin->path_hint);
+	default:
+		return real_path ? root_open_exactly(host_root(reader->host), real_path) : -1;
+	}
 }
 
 bool is_unchanged(const struct reader *reader, int fd, const struct inode_id *inode)
@@ -35,59 +53,88 @@ bool is_unchanged(const struct reader *reader, int fd, const struct inode_id *in
 int reopen_pinned(const struct reader *reader, const struct pin *pin, const struct inode_id *inode,
 		  const char *real_path)
 {
-	AUTO_CLOSE int pinned = open_through_pin(pin);
+	for (enum way way = 0; way < WAY_COUNT; way++) {
+		AUTO_CLOSE int fd = open_by(way, reader, pin, real_path);
 
-	if (is_unchanged(reader, pinned, inode))
-		return take_fd(&pinned);
+		if (is_unchanged(reader, fd, inode))
+			return take_fd(&fd);
+	}
+	return -1;
+}
 
-	/* After a copy-up the pin leads to the upper file, and the lower one is still in its layer.
-	 */
-	AUTO_CLOSE int real = open_on_host(reader, real_path);
-
-	if (is_unchanged(reader, real, inode))
-		return take_fd(&real);
-
-	AUTO_CLOSE int seen = pin_open_in_root(pin->root, pin->sighting.seen_as ?: pin->path_hint);
-
-	return is_unchanged(reader, seen, inode) ? take_fd(&seen) : -1;
+static bool is_same_inode(const struct inode_id *a, const struct inode_id *b)
+{
+	return a->device == b->device && a->number == b->number && a->generation == b->generation;
 }
 
 /* MMAP2 gives overlayfs's numbers on some kernels, and the layer's on others. */
-static bool is_the_mapped_file(const struct pin *pin, int fd, const struct inode_id *inode)
+static bool is_the_mapped_file(const struct pin *pin, enum way way,
+			       const struct file_sighting *file)
+{
+	if (pin->sighting.inode.device)
+		return is_same_inode(&file->inode, &pin->sighting.inode);
+	if (!pin->device)
+		return way == WAY_PIN;
+	if (file->inode.device == pin->device && file->inode.number == pin->inode)
+		return file->inode.generation == pin->generation;
+	return file->seen_device == pin->device && file->seen_inode == pin->inode;
+}
+
+/* A file that is found only now may be a new one, with an old one's numbers and time. */
+static bool was_touched(const struct pin *pin, int fd)
 {
 	struct file_stamp stamp;
 
-	if (!file_stamp_take(fd, &stamp) || modified_since_mapped(inode->modified, pin->mapped_at))
-		return false;
-	if (inode->device == pin->device && inode->number == pin->inode)
-		return inode->generation == pin->generation;
-	if (stamp.device == pin->device && stamp.inode == pin->inode)
-		return true;
-	/* Only the process's own mapping can be trusted with less. */
-	return pin->fd >= 0 &&
-	       (!pin->device || inode->number == pin->inode || stamp.inode == pin->inode);
+	return !file_stamp_take(fd, &stamp) || pin_is_outdated(pin, stamp.changed);
+}
+
+/* What was seen when the file was mapped, where that is not what is seen now. */
+static void backdate(const struct pin *pin, enum way way, struct file_sighting *sighting)
+{
+	sighting->time = pin->mapped_at;
+	if (way != WAY_PIN || !pin->has_left_mount)
+		return;
+	free(sighting->seen_as);
+	sighting->seen_as = xstrdup(pin->path_hint);
+}
+
+int open_even_if_changed(const struct reader *reader, const struct pin *pin,
+			 struct file_sighting *sighting, bool *has_changed)
+{
+	AUTO_FREE char *real_path = file_sighting_real_path(&pin->sighting, reader->host);
+	bool is_device = false;
+
+	*sighting = file_sighting_copy(&pin->sighting);
+	for (enum way way = 0; way < WAY_COUNT; way++) {
+		AUTO_CLOSE int fd = open_by(way, reader, pin, real_path);
+		AUTO_SIGHTING struct file_sighting now = { 0 };
+
+		is_device |= way == WAY_PIN && fd < 0 && errno == EINVAL;
+		if (fd < 0 ||
+		    !reader->source->describe(reader->source, fd, pin->root ? pin->root->fd : -1,
+					      &now) ||
+		    !is_the_mapped_file(pin, way, &now))
+			continue;
+		if (sighting->inode.device) {
+			*has_changed = !inode_id_equal(&now.inode, &sighting->inode);
+		} else {
+			*has_changed = pin_is_outdated(pin, now.inode.modified) ||
+				       (way == WAY_SEEN_PATH && was_touched(pin, fd));
+			*sighting = file_sighting_copy(&now);
+			backdate(pin, way, sighting);
+		}
+		return take_fd(&fd);
+	}
+	errno = is_device ? EINVAL : ENOENT;
+	return -1;
 }
 
 int open_pinned(const struct reader *reader, const struct pin *pin, struct file_sighting *sighting)
 {
-	if (pin->sighting.inode.device) {
-		*sighting = file_sighting_copy(&pin->sighting);
+	bool has_changed = false;
+	AUTO_CLOSE int fd = open_even_if_changed(reader, pin, sighting, &has_changed);
 
-		AUTO_FREE char *real_path = file_sighting_real_path(sighting, reader->host);
-
-		return reopen_pinned(reader, pin, &sighting->inode, real_path);
-	}
-
-	AUTO_CLOSE int fd =
-		pin->fd >= 0 ? open_through_pin(pin) : pin_open_in_root(pin->root, pin->path_hint);
-
-	if (fd >= 0 &&
-	    reader->source->describe(reader->source, fd, pin->root ? pin->root->fd : -1,
-				     sighting) &&
-	    is_the_mapped_file(pin, fd, &sighting->inode))
-		return take_fd(&fd);
-	file_sighting_deinit(sighting);
-	return -1;
+	return has_changed ? -1 : take_fd(&fd);
 }
 
 static int copy_whole_file(const struct elf_file *elf)
@@ -120,8 +167,8 @@ static bool find_debug_file(const struct reader *reader, struct elf_file *elf,
 {
 	AUTO_CLOSE int own_root = root ? -1 : open("/", O_PATH | O_CLOEXEC);
 	struct debug_root roots[] = {
-		{ root ? root->fd : own_root, location->seen_as },
-		{ host_root(reader->host), location->path },
+		{ root ? root->fd : own_root, location->seen_as, false },
+		{ host_root(reader->host), location->path, true },
 	};
 	struct debug_search search = { .roots = roots, .root_count = ARRAY_SIZE(roots) };
 	struct debug_target target = debug_target_of(elf);

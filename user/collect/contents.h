@@ -35,8 +35,13 @@ struct reader {
 
 /*
  * Opens the pinned file for reading, and says what it is. If the pin is empty, or leads to another
- * file by now, this tries the file's paths. -1 when the file that was mapped cannot be had.
+ * file by now, this tries the file's paths. -1 when the file that was mapped cannot be had, with
+ * errno EINVAL if that is because it is a device.
  */
+int open_even_if_changed(const struct reader *reader, const struct pin *pin,
+			 struct file_sighting *sighting, bool *has_changed);
+
+/* The same, but a file that has been written since it was mapped cannot be had either. */
 int open_pinned(const struct reader *reader, const struct pin *pin, struct file_sighting *sighting);
 
 /* The same for a file that was described earlier: it must not have changed since. */

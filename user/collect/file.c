@@ -8,17 +8,22 @@
 #include "base/io.h"
 #include "collect/state.h"
 #include "locate/root.h"
+#include "locate/snapshot.h"
 #include "object/archive.h"
 
 #define FILE_LINGER_NS (3 * NS_PER_SECOND)
 #define OBJECT_LINGER_NS (10 * NS_PER_SECOND)
 #define IDLE_OBJECTS_MEMORY (64 * MIB)
-
-/* A small file that was written minutes ago is about to be written again, perhaps in place. */
-#define FRESH_NS (600 * NS_PER_SECOND)
-#define COPY_MAX MIB
-#define ALL_COPIES_MAX (16 * MIB)
 #define VDSO_MAX MIB
+
+enum finding {
+	FOUND_NOTHING,
+	FOUND_ELF,
+	FOUND_OTHER, /* such as generated code */
+	FOUND_MALFORMED,
+	FOUND_CHANGED,
+	FOUND_STALLED,
+};
 
 struct describe_job {
 	struct job job;
@@ -27,14 +32,14 @@ struct describe_job {
 	struct pin *pin; /* NULL for the vDSO */
 	struct mapping_record mapped;
 	uint32_t tid;
-	bool may_copy;
 
 	struct file_sighting sighting;
 	struct archive_member member;
 	char *real_path;
 	struct elf_file elf; /* only its headers can be used afterwards */
-	struct buffer copy;
-	bool is_open, is_malformed;
+	struct buffer vdso;
+	uint64_t change_time; /* unlike the time of modification, it cannot be set back */
+	enum finding finding;
 };
 
 bool read_process_memory(uint32_t tid, uint64_t address, void *data, size_t size)
@@ -55,46 +60,76 @@ static void describe_vdso(struct describe_job *job)
 {
 	size_t size = MIN(job->mapped.size, VDSO_MAX);
 	bool is_32_bit = is_32_bit_vdso(&job->mapped);
-	uint8_t *bytes = buffer_room(&job->copy, size);
+	uint8_t *bytes = buffer_room(&job->vdso, size);
 
 	/* Every 64-bit process has the same one as we do. */
 	if (!(is_32_bit ? read_process_memory(job->tid, job->mapped.start, bytes, size)
 			: read_process_memory(getpid(), getauxval(AT_SYSINFO_EHDR), bytes, size)))
 		return;
-	job->copy.size = job->member.size = size;
-	job->is_open = !failed(elf_file_open_memory(bytes, size, &job->elf)) &&
-		       job->elf.is_64 != is_32_bit && job->elf.type == ET_DYN;
+	job->vdso.size = job->member.size = size;
+	if (!failed(elf_file_open_memory(bytes, size, &job->elf)) && job->elf.is_64 != is_32_bit &&
+	    job->elf.type == ET_DYN && job->elf.region_count)
+		job->finding = FOUND_ELF;
 }
 
-static void copy_if_fresh(struct describe_job *job, int fd)
+static enum finding read_headers(struct describe_job *job, int fd, uint64_t size)
 {
-	const struct inode_id *inode = &job->sighting.inode;
-	size_t size = job->member.size;
+	if (!archive_find_elf(fd, job->mapped.file_offset, &job->member))
+		job->member = (struct archive_member){ .size = size };
 
-	if (job->may_copy && size <= COPY_MAX && realtime_ns() - inode->modified < FRESH_NS &&
-	    pread_all(fd, buffer_room(&job->copy, size), size, job->member.base))
-		job->copy.size = size;
+	AUTO(error_destroy)
+	struct error *error = elf_file_open(fd, job->member.base, job->member.size, &job->elf);
+
+	if (error && error->number != ENOEXEC)
+		return FOUND_MALFORMED;
+	return !error && job->elf.region_count ? FOUND_ELF : FOUND_OTHER;
+}
+
+static enum finding examine_file(struct describe_job *job, int fd, bool has_changed)
+{
+	enum finding finding = read_headers(job, fd, job->sighting.inode.size);
+	struct file_stamp stamp = { 0 };
+
+	file_stamp_take(fd, &stamp);
+	job->change_time = stamp.changed;
+	if (!has_changed && is_unchanged(job->reader, fd, &job->sighting.inode))
+		return finding;
+	/* A JIT writes to its file all the time. A program that is overwritten is emptied first. */
+	if (finding == FOUND_OTHER && stamp.size && stamp.size >= job->pin->stamp.size)
+		return FOUND_OTHER;
+	return FOUND_CHANGED;
+}
+
+static enum finding examine_snapshot(struct describe_job *job, int fd)
+{
+	const struct file_stamp *stamp = &job->pin->stamp;
+
+	job->sighting.inode.size = stamp->size;
+	job->sighting.inode.modified = stamp->modified;
+	job->change_time = stamp->changed;
+	return read_headers(job, fd, stamp->size);
 }
 
 static void describe_pinned(struct describe_job *job)
 {
-	AUTO_CLOSE int fd = open_pinned(job->reader, job->pin, &job->sighting);
+	bool has_changed = false;
+	AUTO_CLOSE int fd =
+		open_even_if_changed(job->reader, job->pin, &job->sighting, &has_changed);
+	bool is_device = fd < 0 && errno == EINVAL;
+	AUTO_CLOSE int snapshot = snapshot_open(job->pin);
 
-	if (fd >= 0) {
-		if (!archive_find_elf(fd, job->mapped.file_offset, &job->member))
-			job->member = (struct archive_member){ .size = job->sighting.inode.size };
-
-		AUTO(error_destroy)
-		struct error *error =
-			elf_file_open(fd, job->member.base, job->member.size, &job->elf);
-
-		job->is_malformed = error && error->number != ENOEXEC;
-		if (!error)
-			copy_if_fresh(job, fd);
-		job->is_open = is_unchanged(job->reader, fd, &job->sighting.inode);
+	if (snapshot >= 0)
+		job->finding = examine_snapshot(job, snapshot);
+	else if (fd >= 0)
+		job->finding = examine_file(job, fd, has_changed);
+	else if (is_device)
+		job->finding = FOUND_OTHER;
+	/* It may have been copied up since, and then this is the wrong layer's. */
+	if (has_changed && job->pin->inode && job->pin->inode != job->sighting.inode.number) {
+		free(TAKE(job->sighting.path_in_filesystem));
+		job->sighting.inode.number = 0;
 	}
 	job->real_path = file_sighting_real_path(&job->sighting, job->reader->host);
-	pin_leave_mount(job->pin);
 }
 
 static void run_describe(struct job *base)
@@ -124,9 +159,14 @@ static struct location_record location_of(struct describe_job *job)
 static uint64_t object_key(const struct describe_job *job)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
+	struct inode_id inode = job->sighting.inode;
 
-	buffer_append(&key, &job->sighting.inode, sizeof(job->sighting.inode));
-	buffer_printf(&key, "%d %d %llx %s", job->is_open, job->elf.is_64,
+	if (job->finding == FOUND_OTHER)
+		inode.size = inode.modified = 0;
+	else
+		buffer_append(&key, &job->change_time, sizeof(job->change_time));
+	buffer_append(&key, &inode, sizeof(inode));
+	buffer_printf(&key, "%d %d %llx %s", job->finding, job->elf.is_64,
 		      (unsigned long long)job->member.base, job->sighting.path_in_filesystem ?: "");
 	if (job->pin && !job->sighting.inode.device)
 		buffer_printf(&key, "%llx %x %s", (unsigned long long)job->pin->inode,
@@ -137,21 +177,22 @@ static uint64_t object_key(const struct describe_job *job)
 static struct object *create_object(struct collector *collector, const struct describe_job *job,
 				    const struct location_record *location)
 {
+	static const enum name_source lacks[] = { [FOUND_NOTHING] = NAMES_MISSED,
+						  [FOUND_OTHER] = NAMES_NO_JIT_MAP,
+						  [FOUND_MALFORMED] = NAMES_UNREADABLE,
+						  [FOUND_CHANGED] = NAMES_CHANGED,
+						  [FOUND_STALLED] = NAMES_UNREADABLE };
 	const char *path = location->member ?: location->seen_as ?: location->path ?: "[file]";
-	bool is_elf = job->is_open && job->elf.region_count;
-	bool is_other = job->is_open && !is_elf && !job->is_malformed;
-	struct object *object =
-		!job->pin ? object_create(collector, OBJECT_VDSO, "[vdso]")
-			  : object_create(collector, is_other ? OBJECT_ANON : OBJECT_ELF,
-					  base_name(path));
+	enum object_kind kind = job->finding == FOUND_OTHER ? OBJECT_ANON : OBJECT_ELF;
+	struct object *object = job->pin ? object_create(collector, kind, base_name(path))
+					 : object_create(collector, OBJECT_VDSO, "[vdso]");
 
-	object->place =
-		(struct file_place){ job->sighting.inode, job->member.base, job->member.size };
-	if (!is_elf) {
+	if (job->finding != FOUND_CHANGED)
+		object->place = (struct file_place){ job->sighting.inode, job->member.base,
+						     job->member.size };
+	if (job->finding != FOUND_ELF) {
 		object->is_read = true;
-		object->record.names = is_other       ? NAMES_NO_JIT_MAP
-				       : job->is_open ? NAMES_UNREADABLE
-						      : NAMES_MISSED;
+		object->record.names = lacks[job->finding];
 		object_add_region(object,
 				  (struct region_record){ REGION_SPACE, .size = UINT64_MAX });
 		return object;
@@ -166,8 +207,45 @@ static struct object *create_object(struct collector *collector, const struct de
 
 static void bind(struct collector *collector, struct process *process, struct mapping *mapping)
 {
+	object_release(TAKE(mapping->object));
 	mapping_bind(mapping, mapping->file->object);
 	process_state_mapping(collector, process, mapping);
+}
+
+static void forget_unbound(struct unbound *unbound)
+{
+	mapping_release(unbound->mapping);
+	process_release(unbound->process);
+}
+
+/* Until the filesystem answers, if it ever does, samples go to an object with just a name. */
+static void give_up_describe(struct collector *collector, struct job *base)
+{
+	const struct describe_job *job = container_of(base, struct describe_job, job);
+	struct describe_job stalled = { .pin = job->pin, .finding = FOUND_STALLED };
+	struct location_record location = {
+		.seen_as = job->pin ? job->pin->sighting.seen_as ?: job->pin->path_hint : NULL
+	};
+
+	job->file->object = create_object(collector, &stalled, &location);
+	if (job->pin)
+		object_add_location(collector, job->file->object, location);
+	vec_for_each(unbound, &job->file->unbound)
+		bind(collector, unbound->process, unbound->mapping);
+}
+
+/* A scan sees the very file that is mapped, such as the lower one after a copy-up. */
+static void rescan_after_miss(struct collector *collector, const struct describe_job *job)
+{
+	struct event_source *source = collector->reader.source;
+
+	collector->counters[COUNTER_MISSED_PINS]++;
+	if (!job->pin || job->pin->sighting.inode.device || collector->is_closing)
+		return;
+	vec_for_each(unbound, &job->file->unbound) {
+		if (!unbound->process->is_gone)
+			source->rescan(source, unbound->process->record.pid);
+	}
 }
 
 static void finish_describe(struct collector *collector, struct job *base)
@@ -186,20 +264,16 @@ static void finish_describe(struct collector *collector, struct job *base)
 	if (job->pin)
 		file->location = location_of(job);
 	slot->pointer = slot->pointer ?: create_object(collector, job, &file->location);
+	object_release(file->object);
 	file->object = object_hold(slot->pointer);
 	if (job->pin)
 		object_add_location(collector, file->object, file->location);
-	collector->counters[COUNTER_MISSED_PINS] += !job->is_open;
-	if (job->is_open && job->copy.size && !file->object->is_read) {
-		file->copy = job->copy;
-		*file->copied_bytes += file->copy.size;
-	} else {
-		buffer_deinit(&job->copy);
-	}
+	if (job->finding == FOUND_NOTHING || job->finding == FOUND_CHANGED)
+		rescan_after_miss(collector, job);
+	file->vdso = job->vdso;
 	vec_for_each(unbound, &file->unbound) {
 		bind(collector, unbound->process, unbound->mapping);
-		mapping_release(unbound->mapping);
-		process_release(unbound->process);
+		forget_unbound(unbound);
 	}
 	vec_deinit(&file->unbound);
 	file_release(file);
@@ -215,15 +289,15 @@ static struct file *describe(struct collector *collector, const struct mapping *
 	struct describe_job *job = NEW(struct describe_job);
 	struct file *file = NEW(struct file);
 
-	*file = (struct file){ .references = 1, .copied_bytes = &collector->copied_bytes };
+	file->references = 1;
 	*job = (struct describe_job){
-		.job = { run_describe, finish_describe, .gate = &file->describing },
+		.job = { run_describe, finish_describe, .gate = &file->describing,
+			 .filesystem = pin_filesystem(mapping->pin), .give_up = give_up_describe },
 		.reader = &collector->reader,
 		.file = file,
 		.pin = pin_hold(mapping->pin),
 		.mapped = mapping->record,
 		.tid = tid,
-		.may_copy = collector->copied_bytes < ALL_COPIES_MAX,
 	};
 	workers_submit(&collector->workers, &job->job);
 	return file;
@@ -259,25 +333,32 @@ void file_attach(struct collector *collector, struct process *process, struct ma
 	mapping->file = file;
 	file->references++;
 	file->last_used = collector->now;
-	if (file->object) {
+	if (file->object)
 		bind(collector, process, mapping);
+	if (!file->describing.is_busy)
 		return;
-	}
 	mapping_hold(mapping);
 	vec_push(&file->unbound, (struct unbound){ mapping, process_hold(process) });
 }
 
-static void drop_copy(struct file *file)
-{
-	*file->copied_bytes -= file->copy.size;
-	buffer_deinit(&file->copy);
-}
-
 void file_release(struct file *file)
 {
-	/* With no mapping left, no sample can come. A vDSO's copy is all that there is of it. */
-	if (file && --file->references == 0 && file->object->record.kind != OBJECT_VDSO)
-		drop_copy(file);
+	if (file)
+		file->references--;
+}
+
+/* A file on a stalled filesystem could otherwise gather them without end. */
+static void forget_unmapped(struct file *file)
+{
+	size_t kept = 0;
+
+	vec_for_each(unbound, &file->unbound) {
+		if (unbound->mapping->references > 1)
+			file->unbound.items[kept++] = *unbound;
+		else
+			forget_unbound(unbound);
+	}
+	file->unbound.count = kept;
 }
 
 static bool destroy_file_if_idle(struct table_slot *slot, void *context)
@@ -285,11 +366,13 @@ static bool destroy_file_if_idle(struct table_slot *slot, void *context)
 	uint64_t now = *(const uint64_t *)context;
 	struct file *file = slot->pointer;
 
+	if (file->describing.is_stalled)
+		forget_unmapped(file);
 	if (file->references)
 		file->last_used = now;
 	if (now && file->last_used + FILE_LINGER_NS > now)
 		return false;
-	drop_copy(file);
+	buffer_deinit(&file->vdso);
 	object_release(file->object);
 	free((char *)file->location.path);
 	free((char *)file->location.member);

@@ -23,8 +23,7 @@ struct file {
 	struct location_record location; /* the strings are the file's */
 	struct file_sighting program;    /* what BPF saw at exec, if the pin is empty */
 	VEC(struct unbound) unbound;
-	struct buffer copy;   /* of a file that may well be overwritten before its first sample */
-	size_t *copied_bytes; /* by all files */
+	struct buffer vdso; /* its bytes, since it is no file */
 };
 
 /* Gives the mapping its file and, as soon as that is known, its object. */

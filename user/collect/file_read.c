@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "collect/file.h"
 #include "collect/state.h"
+#include "locate/snapshot.h"
 #include "object/symbols.h"
 
 #define COMPARE_STEP (256 * KIB)
@@ -31,26 +32,38 @@ static int reopen(const struct reader *reader, const struct mapping *mapping)
 			     mapping->file->location.path);
 }
 
+/* A file can be overwritten and keep its size and time. */
+static struct error *read_elf(struct read_job *job, struct elf_file *elf)
+{
+	const struct mapping *mapping = job->mapping;
+	const struct build_id *described = &mapping->object->record.build_id;
+
+	if (described->size && !build_id_matches(described, &elf->build_id))
+		return error_new("it has another build-id by now");
+	return contents_read(job->reader, elf, mapping->pin ? mapping->pin->root : NULL,
+			     &mapping->file->location, &job->contents);
+}
+
 static void run_read(struct job *base)
 {
 	struct read_job *job = container_of(base, struct read_job, job);
 	const struct mapping *mapping = job->mapping;
 	const struct file_place *place = &mapping->object->place;
-	const struct buffer *copy = &mapping->file->copy;
-	AUTO_CLOSE int fd = copy->size || !mapping->pin ? -1 : reopen(job->reader, mapping);
+	const struct buffer *vdso = &mapping->file->vdso;
+	AUTO_CLOSE int snapshot = mapping->pin ? snapshot_open(mapping->pin) : -1;
+	AUTO_CLOSE int original = mapping->pin && snapshot < 0 ? reopen(job->reader, mapping) : -1;
 	AUTO_ELF_FILE struct elf_file elf = { 0 };
+	int fd = MAX(snapshot, original);
 
 	job->failure = NAMES_CHANGED;
-	if (fd < 0 && !copy->size)
+	if (fd < 0 && mapping->pin)
 		return;
 
-	bool is_read =
-		!failed(fd < 0 ? elf_file_open_memory(copy->data, copy->size, &elf)
-			       : elf_file_open(fd, place->base, place->size, &elf)) &&
-		!failed(contents_read(job->reader, &elf, mapping->pin ? mapping->pin->root : NULL,
-				      &mapping->file->location, &job->contents));
+	bool is_read = !failed(fd < 0 ? elf_file_open_memory(vdso->data, vdso->size, &elf)
+				      : elf_file_open(fd, place->base, place->size, &elf)) &&
+		       !failed(read_elf(job, &elf));
 
-	if (fd < 0 || is_unchanged(job->reader, fd, &place->inode))
+	if (original < 0 || is_unchanged(job->reader, original, &place->inode))
 		job->failure = is_read ? NAMES_UNREAD : NAMES_UNREADABLE;
 }
 
@@ -88,6 +101,14 @@ static void finish_read(struct collector *collector, struct job *base)
 	free(job);
 }
 
+static void give_up_read(struct collector *collector, struct job *base)
+{
+	struct object *object = container_of(base, struct read_job, job)->mapping->object;
+
+	object->record.names = NAMES_UNREADABLE;
+	object_restate(collector, object);
+}
+
 void file_read(struct collector *collector, struct mapping *mapping)
 {
 	if (mapping->object->is_read || mapping->object->reading.is_busy)
@@ -95,11 +116,14 @@ void file_read(struct collector *collector, struct mapping *mapping)
 
 	struct read_job *job = NEW(struct read_job);
 
-	*job = (struct read_job){ { run_read, finish_read, .gate = &mapping->object->reading },
-				  &collector->reader,
-				  mapping,
-				  NO_CONTENTS,
-				  NAMES_UNREADABLE };
+	*job = (struct read_job){
+		.job = { run_read, finish_read, .gate = &mapping->object->reading,
+			 .filesystem = pin_filesystem(mapping->pin), .give_up = give_up_read },
+		.reader = &collector->reader,
+		.mapping = mapping,
+		.contents = NO_CONTENTS,
+		.failure = NAMES_UNREADABLE,
+	};
 	mapping_hold(mapping);
 	workers_submit(&collector->workers, &job->job);
 }
@@ -149,6 +173,11 @@ void file_compare_replaced(struct collector *collector, struct mapping *mapping,
 {
 	if (mapping->comparing.is_busy)
 		return;
+	/* Its object is only a stand-in, which must not change under a worker. */
+	if (mapping->replaced->file->describing.is_busy) {
+		mapping_release(TAKE(mapping->replaced));
+		return;
+	}
 
 	struct compare_job *job = NEW(struct compare_job);
 

@@ -12,6 +12,7 @@
 #define TABLE_MEMORY (64 * MIB)
 #define READ_MAX (16 * MIB) /* in one go */
 #define FILE_MAX (1024 * MIB)
+#define LAST_BYTES_CHECKED 256
 #define REGIONS_KEPT 65536
 
 /* File times come from a clock that lags by up to a tick. */
@@ -27,6 +28,7 @@ enum {
 /* How far a growing file has been read. */
 struct tail {
 	uint64_t inode, offset;
+	uint64_t last_bytes; /* their hash, which shows that the file was written anew */
 };
 
 struct jit {
@@ -40,7 +42,7 @@ struct jit {
 	struct gate reading;
 	uint64_t read_until;
 	uint64_t last_read; /* once set, the files are read as of then, and no more */
-	bool is_in_use;
+	bool has_root, is_in_use, has_exited;
 	uint32_t namespace_pid;
 	uint64_t start_time;
 };
@@ -55,7 +57,7 @@ struct jit_job {
 	struct job job;
 	struct jit *jit;
 	struct pin *root, *dump;
-	uint32_t pid;
+	uint32_t pid;        /* 0 when there is no place to look for a map */
 	uint64_t not_before; /* on CLOCK_REALTIME */
 	uint64_t began, ended;
 	struct growth map, dumped;
@@ -88,11 +90,6 @@ void jit_release(struct jit *jit)
 	free(jit);
 }
 
-void jit_inherit(struct jit *child, const struct jit *parent)
-{
-	child->root = child->root ?: pin_hold(parent->root);
-}
-
 static void replace_pin(struct pin **held, struct pin *pin)
 {
 	pin_hold(pin);
@@ -100,15 +97,30 @@ static void replace_pin(struct pin **held, struct pin *pin)
 	*held = pin;
 }
 
+/* Until the root is known no map is read: ours may have another process's under that PID. */
+static void set_root(struct jit *jit, struct pin *root)
+{
+	if (root && root->fd < 0)
+		return;
+	replace_pin(&jit->root, root);
+	jit->has_root = true;
+}
+
+void jit_inherit(struct jit *child, const struct jit *parent)
+{
+	if (parent->has_root && !child->has_root)
+		set_root(child, parent->root);
+}
+
 void jit_note_mapping(struct jit *jit, const struct map_event *map)
 {
 	const char *path = map->pin ? map->pin->sighting.seen_as ?: map->pin->path_hint : NULL;
 
-	/* A file's pin may have been taken for another process, so its root is only second best. */
-	if (!map->pin && !(map->event.flags & EVENT_VDSO))
-		replace_pin(&jit->root, map->root);
-	else if (map->pin && !jit->root)
-		replace_pin(&jit->root, map->pin->root);
+	/* A file's pin may have been taken for another process, and a scan's vDSO has no root. */
+	if (map->pin && map->pin->tid == map->tid)
+		set_root(jit, map->pin->root);
+	else if (!map->pin && ~map->event.flags & (EVENT_VDSO | EVENT_FROM_SCAN))
+		set_root(jit, map->root);
 	if (path && starts_with(base_name(path), "jit-") && ends_with(path, ".dump"))
 		replace_pin(&jit->dump, map->pin);
 }
@@ -125,6 +137,14 @@ struct object *jit_object(struct collector *collector, struct jit *jit)
 	return jit->object;
 }
 
+static uint64_t hash_bytes_before(int fd, uint64_t offset)
+{
+	uint8_t bytes[LAST_BYTES_CHECKED];
+	size_t size = MIN(offset, sizeof(bytes));
+
+	return size && pread_all(fd, bytes, size, offset - size) ? hash_bytes(bytes, size) : 0;
+}
+
 /* A file older than the process was left by an earlier owner of the PID. */
 static void read_growth(int fd, uint64_t not_before, struct growth *growth)
 {
@@ -136,7 +156,9 @@ static void read_growth(int fd, uint64_t not_before, struct growth *growth)
 
 	uint64_t size = MIN((uint64_t)status.st_size, FILE_MAX);
 
-	growth->has_restarted = status.st_ino != growth->tail.inode || size < growth->tail.offset;
+	growth->has_restarted =
+		status.st_ino != growth->tail.inode ||
+		hash_bytes_before(fd, growth->tail.offset) != growth->tail.last_bytes;
 	if (growth->has_restarted)
 		growth->tail = (struct tail){ .inode = status.st_ino };
 
@@ -146,6 +168,7 @@ static void read_growth(int fd, uint64_t not_before, struct growth *growth)
 		return;
 	growth->bytes.size = step;
 	growth->tail.offset += step;
+	growth->tail.last_bytes = hash_bytes_before(fd, growth->tail.offset);
 	growth->has_more = growth->tail.offset < size;
 }
 
@@ -156,7 +179,7 @@ static void run_read(struct job *base)
 	AUTO_CLOSE int map_fd = -1, dump_fd = -1;
 
 	job->began = monotonic_ns();
-	map_fd = pin_open_in_root(job->root, path);
+	map_fd = job->pid ? pin_open_in_root(job->root, path) : -1;
 	read_growth(map_fd, job->not_before, &job->map);
 	dump_fd = job->dump && job->dump->fd >= 0 ? reopen_regular(job->dump->fd) : -1;
 	read_growth(dump_fd, 0, &job->dumped);
@@ -230,10 +253,13 @@ static void finish_read(struct collector *collector, struct job *base)
 	jit->dump_tail = job->dumped.tail;
 	if (!has_more)
 		jit->read_until = job->began;
-	if (job->began && (has_more || jit->read_until < jit->last_read))
+	if (job->began && (has_more || jit->read_until < jit->last_read)) {
 		start_read(collector, jit);
-	else if (jit->last_read || !had_table)
+	} else if (jit->last_read || !had_table) {
+		if (jit->has_exited && jit->table)
+			jit_finish_perf_map(jit->table);
 		name_earlier_frames(collector, jit);
+	}
 	buffer_deinit(&job->map.bytes);
 	buffer_deinit(&job->dumped.bytes);
 	pin_release(job->root);
@@ -250,11 +276,12 @@ static void start_read(struct collector *collector, struct jit *jit)
 	struct jit_job *job = NEW(struct jit_job);
 
 	*job = (struct jit_job){
-		.job = { run_read, finish_read, .gate = &jit->reading },
+		.job = { run_read, finish_read, .gate = &jit->reading,
+			 .filesystem = ~pin_filesystem(jit->root) },
 		.jit = jit_hold(jit),
 		.root = pin_hold(jit->root),
 		.dump = pin_hold(jit->dump),
-		.pid = jit->namespace_pid,
+		.pid = jit->has_root ? jit->namespace_pid : 0,
 		.not_before = jit->start_time + (realtime_ns() - monotonic_ns()) - CLOCK_LAG_NS,
 		.map.tail = jit->map_tail,
 		.dumped.tail = jit->dump_tail,
@@ -330,6 +357,7 @@ void jit_close(struct collector *collector, struct process *process)
 
 	if (jit->is_in_use) {
 		jit->last_read = collector->now;
+		jit->has_exited = process->record.end_time;
 		start_read(collector, jit);
 	}
 	process->jit = jit_create();

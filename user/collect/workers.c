@@ -6,6 +6,7 @@
 #include "base/thread.h"
 
 #define EAGER_THREADS 2
+#define JOBS_PER_FILESYSTEM 8
 #define QUEUE_PATIENCE_NS (20 * NS_PER_MS) /* before one more thread is started */
 #define STALL_NS (2 * NS_PER_SECOND)       /* without using any CPU time */
 #define JOB_LIMIT_NS (60 * NS_PER_SECOND)
@@ -18,18 +19,66 @@ struct worker {
 	bool is_stalled;
 };
 
+/* The jobs of one filesystem. */
+struct backlog {
+	size_t admitted; /* queued or running */
+	size_t stalled;  /* of those */
+	struct job *held, **held_end;
+};
+
+static void enqueue(struct workers *workers, struct job *job)
+{
+	job->next = NULL;
+	*workers->queue_end = job;
+	workers->queue_end = &job->next;
+	pthread_cond_signal(&workers->wanted);
+}
+
+static struct job *dequeue(struct workers *workers)
+{
+	struct job *job = workers->queued;
+
+	if (job && !(workers->queued = job->next))
+		workers->queue_end = &workers->queued;
+	return job;
+}
+
+static void enqueue_or_hold(struct workers *workers, struct job *job)
+{
+	struct table_slot *slot = table_insert(&workers->backlogs, job->filesystem);
+	struct backlog *backlog = slot->pointer = slot->pointer ?: NEW(struct backlog);
+
+	if (!job->filesystem || backlog->admitted < JOBS_PER_FILESYSTEM) {
+		backlog->admitted++;
+		enqueue(workers, job);
+		return;
+	}
+	*(backlog->held ? backlog->held_end : &backlog->held) = job;
+	backlog->held_end = &job->next;
+}
+
+static void give_turn_to_next(struct workers *workers, const struct job *ended, bool had_stalled)
+{
+	struct backlog *backlog = table_get_pointer(&workers->backlogs, ended->filesystem);
+	struct job *next = backlog->held;
+
+	backlog->stalled -= had_stalled;
+	if (next) {
+		backlog->held = next->next;
+		enqueue(workers, next);
+	} else if (--backlog->admitted == 0) {
+		table_remove(&workers->backlogs, ended->filesystem);
+		free(backlog);
+	}
+}
+
 static struct job *await_job(struct workers *workers)
 {
 	workers->idle++;
 	while (!workers->queued && !workers->is_closing)
 		pthread_cond_wait(&workers->wanted, &workers->lock);
 	workers->idle--;
-
-	struct job *job = workers->is_closing ? NULL : workers->queued;
-
-	if (job && !(workers->queued = job->next))
-		workers->queue_end = &workers->queued;
-	return job;
+	return workers->is_closing ? NULL : dequeue(workers);
 }
 
 static void *run_worker(void *argument)
@@ -47,6 +96,7 @@ static void *run_worker(void *argument)
 		job->run(job);
 		pthread_mutex_lock(&workers->lock);
 		worker->job = NULL;
+		give_turn_to_next(workers, job, worker->is_stalled);
 		job->next = workers->done;
 		workers->done = job;
 		if (!workers->is_closing)
@@ -90,22 +140,37 @@ void workers_submit(struct workers *workers, struct job *job)
 	job->submitted = monotonic_ns();
 	job->next = NULL;
 	pthread_mutex_lock(&workers->lock);
-	*workers->queue_end = job;
-	workers->queue_end = &job->next;
+	enqueue_or_hold(workers, job);
 	if (workers->threads.count < EAGER_THREADS && !workers->is_closing)
 		add_thread(workers);
-	pthread_cond_signal(&workers->wanted);
 	pthread_mutex_unlock(&workers->lock);
 }
 
-static void give_up_on(struct job *job)
+static void give_up_on(struct job *job, struct collector *collector)
 {
+	if (job->is_given_up)
+		return;
+	job->is_given_up = true;
 	if (job->gate)
 		job->gate->is_stalled = true;
+	if (job->give_up)
+		job->give_up(collector, job);
+}
+
+static void give_up_on_held(struct workers *workers, struct collector *collector)
+{
+	table_for_each(slot, &workers->backlogs) {
+		const struct backlog *backlog = slot->pointer;
+
+		if (backlog->stalled < JOBS_PER_FILESYSTEM)
+			continue;
+		for (struct job *job = backlog->held; job; job = job->next)
+			give_up_on(job, collector);
+	}
 }
 
 /* A slow job still uses CPU time now and then. One on a stalled filesystem uses none. */
-static bool is_making_progress(struct worker *worker, uint64_t now)
+static bool is_making_progress(struct worker *worker, struct collector *collector, uint64_t now)
 {
 	struct timespec used = { 0 };
 	clockid_t clock;
@@ -122,12 +187,18 @@ static bool is_making_progress(struct worker *worker, uint64_t now)
 	}
 	worker->is_stalled =
 		now - worker->last_progress > STALL_NS || now - worker->began > JOB_LIMIT_NS;
-	if (worker->is_stalled)
-		give_up_on(worker->job);
-	return !worker->is_stalled;
+	if (!worker->is_stalled)
+		return true;
+
+	struct backlog *backlog =
+		table_get_pointer(&worker->workers->backlogs, worker->job->filesystem);
+
+	backlog->stalled++;
+	give_up_on(worker->job, collector);
+	return false;
 }
 
-static bool check_progress(struct workers *workers)
+static bool check_progress(struct workers *workers, struct collector *collector)
 {
 	uint64_t now = monotonic_ns();
 	bool is_alive = false;
@@ -136,12 +207,13 @@ static bool check_progress(struct workers *workers)
 	    now - workers->last_start > QUEUE_PATIENCE_NS)
 		add_thread(workers);
 	vec_for_each(worker, &workers->threads)
-		is_alive |=
-			is_making_progress(*worker, now) || (!(*worker)->job && workers->queued);
+		is_alive |= is_making_progress(*worker, collector, now) ||
+			    (!(*worker)->job && workers->queued);
+	give_up_on_held(workers, collector);
 	if (is_alive || workers->done || (workers->queued && now - workers->last_start < STALL_NS))
 		return true;
 	for (struct job *job = workers->queued; job; job = job->next)
-		give_up_on(job);
+		give_up_on(job, collector);
 	return false;
 }
 
@@ -172,7 +244,7 @@ bool workers_collect(struct workers *workers, struct collector *collector)
 	finish_jobs(done, collector);
 	pthread_mutex_lock(&workers->lock);
 
-	bool is_alive = check_progress(workers);
+	bool is_alive = check_progress(workers, collector);
 
 	pthread_mutex_unlock(&workers->lock);
 	return is_alive;
@@ -196,9 +268,11 @@ bool workers_deinit(struct workers *workers, struct collector *collector)
 	}
 	vec_deinit(&workers->threads);
 	finish_jobs(TAKE(workers->done), collector);
-	while (workers->queued) {
-		workers->queue_end = &workers->queued;
-		finish_jobs(TAKE(workers->queued), collector);
+	for (struct job *job; (job = dequeue(workers));) {
+		give_turn_to_next(workers, job, false);
+		job->next = NULL;
+		finish_jobs(job, collector);
 	}
+	table_deinit(&workers->backlogs);
 	return true;
 }

@@ -1,11 +1,13 @@
 /*
  * Threads that read files for the collector. A job that sits on a stalled filesystem is noticed,
- * so that samples stop waiting for it, and other jobs get another thread.
+ * so that samples stop waiting for it, and other jobs get another thread. One filesystem can take
+ * only a few threads, however many of its files are wanted.
  */
 #pragma once
 
 #include <pthread.h>
 
+#include "base/table.h"
 #include "base/vec.h"
 
 struct collector;
@@ -25,8 +27,12 @@ struct job {
 	void (*run)(struct job *job);
 	/* On the collector's thread, however late; frees the job. It may not have run. */
 	void (*finish)(struct collector *collector, struct job *job);
-	struct gate *gate; /* may be NULL; the job keeps its owner alive */
+	struct gate *gate;   /* may be NULL; the job keeps its owner alive */
+	uint64_t filesystem; /* equal for jobs that would stall together; 0 if not known */
+	/* On the collector's thread, if it stalls; it must submit nothing. May be NULL. */
+	void (*give_up)(struct collector *collector, struct job *job);
 	uint64_t submitted;
+	bool is_given_up;
 	struct job *next;
 };
 
@@ -34,6 +40,7 @@ struct workers {
 	pthread_mutex_t lock;
 	pthread_cond_t wanted;
 	struct job *queued, **queue_end, *done;
+	struct table backlogs; /* by filesystem */
 	VEC(struct worker *) threads;
 	size_t idle, thread_limit;
 	uint64_t last_start;

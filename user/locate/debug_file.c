@@ -30,10 +30,12 @@ void debug_file_deinit(struct debug_file *file)
 }
 
 /* On success `elf` owns a descriptor. */
-static struct error *open_candidate(const struct debug_target *target, int root_fd,
-				    const char *path, struct elf_file *elf)
+static struct error *open_candidate(const struct debug_target *target,
+				    const struct debug_root *root, const char *path,
+				    struct elf_file *elf)
 {
-	AUTO_CLOSE int fd = root_open(root_fd, path);
+	bool follows_links = !root->distrusts_folder || starts_with(path, SYSTEM_FOLDER "/");
+	AUTO_CLOSE int fd = (follows_links ? root_open : root_open_exactly)(root->fd, path);
 
 	if (fd < 0)
 		return errno == EINVAL ? error_new("not a regular file")
@@ -57,7 +59,7 @@ static void try_path(const struct debug_target *target, const struct debug_root 
 		return;
 
 	AUTO(error_destroy)
-	struct error *error = open_candidate(target, root->fd, path, &found->elf);
+	struct error *error = open_candidate(target, root, path, &found->elf);
 
 	if (!error) {
 		found->path = TAKE(path);

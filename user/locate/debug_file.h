@@ -19,6 +19,7 @@ struct debug_target debug_target_of(struct elf_file *elf);
 struct debug_root {
 	int fd;
 	const char *object_path;
+	bool distrusts_folder; /* the object's is a container's, so no symlink in it is followed */
 };
 
 /* Roots are searched in order (the container's, then the host's). */

@@ -72,10 +72,10 @@ int proc_fd(void)
 	return procfs;
 }
 
-static int open_in_root(int root_fd, const char *path, int flags)
+static int open_in_root(int root_fd, const char *path, int flags, uint64_t resolve)
 {
 	struct open_how how = { .flags = flags | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve };
 
 	for (int tries = 1;; tries++) {
 		int fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
@@ -87,7 +87,7 @@ static int open_in_root(int root_fd, const char *path, int flags)
 
 int root_resolve(int root_fd, const char *path)
 {
-	return open_in_root(root_fd, path, O_PATH);
+	return open_in_root(root_fd, path, O_PATH, 0);
 }
 
 /* Their files claim to be regular, but reading one can block or consume: /proc/kmsg, trace_pipe. */
@@ -125,9 +125,9 @@ int reopen_regular(int path_fd)
 	return openat(proc_fd(), link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 }
 
-int root_open(int root_fd, const char *path)
+static int open_file(int root_fd, const char *path, uint64_t resolve)
 {
-	AUTO_CLOSE int path_fd = root_resolve(root_fd, path);
+	AUTO_CLOSE int path_fd = open_in_root(root_fd, path, O_PATH, resolve);
 
 	if (path_fd < 0)
 		return -1;
@@ -138,7 +138,17 @@ int root_open(int root_fd, const char *path)
 	return reopen_regular(path_fd);
 }
 
+int root_open(int root_fd, const char *path)
+{
+	return open_file(root_fd, path, 0);
+}
+
+int root_open_exactly(int root_fd, const char *path)
+{
+	return open_file(root_fd, path, RESOLVE_NO_SYMLINKS);
+}
+
 int root_open_directory(int root_fd, const char *path)
 {
-	return open_in_root(root_fd, path, O_RDONLY | O_DIRECTORY);
+	return open_in_root(root_fd, path, O_RDONLY | O_DIRECTORY, 0);
 }

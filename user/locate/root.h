@@ -21,5 +21,8 @@ int reopen_regular(int path_fd);
 /* root_resolve(), then reopen_regular(). Files of /proc, /sys and their like give EINVAL. */
 int root_open(int root_fd, const char *path);
 
+/* The same without following any symlink, for a host's path through folders of someone else's. */
+int root_open_exactly(int root_fd, const char *path);
+
 /* A directory, for fdopendir() or as a further root. */
 int root_open_directory(int root_fd, const char *path);

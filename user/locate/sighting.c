@@ -23,6 +23,8 @@ struct file_sighting file_sighting_from(const struct file_event *event)
 	const char *seen = (const char *)(event + 1), *real = seen + event->seen_size;
 	struct file_sighting sighting = {
 		.inode = event->inode,
+		.seen_inode = event->seen_inode,
+		.seen_device = event->seen_device,
 		.time = event->event.time,
 		.unlinked = event->flags & FILE_UNLINKED,
 	};

@@ -7,6 +7,8 @@
 /* A zeroed sighting is empty. */
 struct file_sighting {
 	struct inode_id inode;
+	uint64_t seen_inode; /* as in file_event */
+	uint32_t seen_device;
 	char *seen_as;            /* NULL when it was too long */
 	char *path_in_filesystem; /* NULL when there is none, as for a memfd */
 	uint64_t time;

@@ -13,9 +13,16 @@ struct unwind_index {
 
 #define PAIR_SIZE 8
 
+/* The vDSO's plain aliases would read as if the C library's functions called themselves. */
+static size_t underscores_against(const char *name)
+{
+	return starts_with(name, "__vdso_") ? 0 : strspn(name, "_");
+}
+
 int symbol_compare_names(const struct symbol *a, const struct symbol *b)
 {
-	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
+	size_t a_underscores = underscores_against(a->name),
+	       b_underscores = underscores_against(b->name);
 	size_t a_length = strlen(a->name), b_length = strlen(b->name);
 	const int orders[] = {
 		COMPARE(a->kind, b->kind),

@@ -1,20 +1,19 @@
 #include "probe/pins.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/openat2.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/io.h"
 #include "base/table.h"
 #include "base/vec.h"
 #include "locate/root.h"
+#include "locate/snapshot.h"
 
 /* Files on our root stay a while, since a build runs the same few programs again and again. */
 #define LINGER_NS (2 * NS_PER_SECOND)
+#define SNAPSHOT_NS (5 * NS_PER_SECOND)
 #define DELETED " (deleted)"
 
 struct entry {
@@ -25,9 +24,12 @@ struct entry {
 struct pins {
 	pthread_mutex_t lock;
 	struct table entries;
-	atomic_size_t count, budget;
+	/* The kernel gives the lowest free descriptor, so its number tells how many are in use. */
+	atomic_int crowded_from, descriptor_limit;
+	atomic_bool is_crowded;
 	int own_root;
 	struct file_stamp own_root_stamp;
+	struct stat own_namespace;
 };
 
 struct pins *pins_create(void)
@@ -41,6 +43,7 @@ struct pins *pins_create(void)
 	pthread_mutex_init(&pins->lock, &attributes);
 	pins->own_root = open("/", O_PATH | O_CLOEXEC);
 	file_stamp_take(pins->own_root, &pins->own_root_stamp);
+	fstatat(proc_fd(), "self/ns/mnt", &pins->own_namespace, 0);
 	return pins;
 }
 
@@ -61,7 +64,20 @@ void pins_destroy(struct pins *pins)
 
 void pins_set_budget(struct pins *pins, size_t budget)
 {
-	pins->budget = budget;
+	AUTO_CLOSE int first_free = fcntl(pins->own_root, F_DUPFD_CLOEXEC, 0);
+
+	pins->crowded_from = first_free + (int)budget / 2;
+	pins->descriptor_limit = first_free + (int)budget;
+}
+
+/* Takes `fd`, and gives it back if it can be spared for long. */
+static int within_budget(struct pins *pins, int fd)
+{
+	if (fd >= pins->crowded_from)
+		pins->is_crowded = true;
+	if (fd >= pins->descriptor_limit)
+		close_fd(&fd);
+	return fd;
 }
 
 static struct pin *find(struct pins *pins, uint64_t key)
@@ -86,7 +102,6 @@ static struct pin *remember(struct pins *pins, uint64_t key, struct pin *pin)
 	AUTO(pin_release) struct pin *replaced = entry->pin;
 
 	*entry = (struct entry){ pin_hold(pin), monotonic_ns() };
-	pins->count = pins->entries.count;
 	pthread_mutex_unlock(&pins->lock);
 	return pin;
 }
@@ -98,47 +113,6 @@ static uint64_t chain_hash(uint64_t hash, const void *data, size_t size)
 	return hash_bytes(pair, sizeof(pair));
 }
 
-/* /proc/TID works when the main thread has exited and /proc/PID no longer does. */
-static int open_of_thread(uint32_t tid, const char *name, int flags)
-{
-	char path[96];
-
-	snprintf(path, sizeof(path), "%u/%s", tid, name);
-	return openat(proc_fd(), path, flags | O_CLOEXEC);
-}
-
-/* A loader maps a library whole and then maps over parts of it, which renames the entry. */
-static int open_split_mapping(uint32_t tid, uint64_t start)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "%u/map_files", tid);
-
-	AUTO(closedir) DIR *folder = open_folder_at(proc_fd(), path);
-
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		char *dash;
-		uint64_t from = strtoull(entry->d_name, &dash, 16);
-
-		if (*dash == '-' && start < strtoull(dash + 1, NULL, 16))
-			return from <= start
-				       ? openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC)
-				       : -1;
-	}
-	return -1;
-}
-
-static int open_mapping(uint32_t tid, uint64_t start, uint64_t end)
-{
-	char name[64];
-
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, start, end);
-
-	int fd = open_of_thread(tid, name, O_PATH);
-
-	return fd < 0 && errno == ENOENT ? open_split_mapping(tid, start) : fd;
-}
-
 static int open_if_cached(const struct pins *pins, const struct pin *root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
@@ -146,7 +120,17 @@ static int open_if_cached(const struct pins *pins, const struct pin *root, const
 
 	if (!path)
 		return -1;
-	return syscall(SYS_openat2, root ? root->fd : pins->own_root, path, &how, sizeof(how));
+	return syscall(SYS_openat2, root && root->fd >= 0 ? root->fd : pins->own_root, path, &how,
+		       sizeof(how));
+}
+
+static int open_other_namespace(const struct pins *pins, uint32_t tid)
+{
+	AUTO_CLOSE int fd = open_of_thread(tid, "ns/mnt", O_RDONLY);
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_ino != pins->own_namespace.st_ino ? take_fd(&fd)
+										  : -1;
 }
 
 struct pin *pins_take_root(struct pins *pins, uint32_t tid)
@@ -154,19 +138,23 @@ struct pin *pins_take_root(struct pins *pins, uint32_t tid)
 	AUTO_CLOSE int fd = open_of_thread(tid, "root", O_PATH);
 	struct file_stamp stamp;
 
-	if (fd < 0 || !file_stamp_take(fd, &stamp) ||
-	    (stamp.mount == pins->own_root_stamp.mount &&
-	     stamp.inode == pins->own_root_stamp.inode))
+	if (fd < 0 || !file_stamp_take(fd, &stamp))
+		return pin_create(-1);
+	if (stamp.mount == pins->own_root_stamp.mount && stamp.inode == pins->own_root_stamp.inode)
 		return NULL;
 
-	uint64_t key = hash_bytes((uint64_t[]){ stamp.mount, stamp.inode }, 2 * sizeof(uint64_t));
+	uint64_t numbers[] = { stamp.mount, stamp.device, stamp.inode };
+	uint64_t key = hash_bytes(numbers, sizeof(numbers));
 	struct pin *root = find(pins, key);
 
-	if (root || pins->count >= pins->budget)
+	if (root)
 		return root;
-	root = pin_create(take_fd(&fd));
+	root = pin_create(within_budget(pins, take_fd(&fd)));
+	if (root->fd < 0)
+		return root;
 	root->stamp = stamp;
-	root->namespace_fd = open_of_thread(tid, "ns/mnt", O_RDONLY);
+	root->namespace_fd = open_other_namespace(pins, tid);
+	pin_leave_mount(root);
 	return remember(pins, key, root);
 }
 
@@ -175,13 +163,16 @@ static struct pin *pin_of_mapped(const struct mapped_file *file)
 {
 	struct pin *pin = pin_create(-1);
 
+	pin->tid = file->tid;
+	pin->start = file->start;
+	pin->end = file->end;
 	pin->path_hint = xstrdup(file->path);
 	if (ends_with(file->path, DELETED))
 		pin->path_hint[strlen(file->path) - strlen(DELETED)] = 0;
 	pin->inode = file->inode;
 	pin->device = file->device;
 	pin->generation = file->generation;
-	pin->mapped_at = file->time + (realtime_ns() - monotonic_ns());
+	pin->mapped_at = file->time;
 	return pin;
 }
 
@@ -202,26 +193,23 @@ static struct pin *find_unchanged(struct pins *pins, uint64_t key)
 }
 
 /* Through the process while it lives, and else by the path, if that still leads to the file. */
-static bool open_mapped(struct pins *pins, const struct mapped_file *file, struct pin *pin)
+static int open_mapped(struct pins *pins, const struct mapped_file *file, struct pin *pin)
 {
-	pin->fd = open_mapping(file->tid, file->start, file->end);
-	if (pin->fd >= 0 && file_stamp_take(pin->fd, &pin->stamp) &&
-	    (uint32_t)pin->stamp.inode == (uint32_t)file->inode)
-		return true;
-
-	AUTO_CLOSE int doubtful = take_fd(&pin->fd);
-	struct file_stamp doubtful_stamp = pin->stamp;
+	AUTO_CLOSE int mapped = pin_open_mapping(pin);
 
 	pin->root = pins_take_root(pins, file->tid);
-	pin->fd = open_if_cached(pins, pin->root, pin->path_hint);
-	if (pin->fd >= 0 && file_stamp_take(pin->fd, &pin->stamp) &&
-	    is_named_by_numbers(&pin->stamp, file))
-		return true;
+	if (file_stamp_take(mapped, &pin->stamp) &&
+	    (uint32_t)pin->stamp.inode == (uint32_t)file->inode)
+		return take_fd(&mapped);
+
+	AUTO_CLOSE int named = open_if_cached(pins, pin->root, pin->path_hint);
+	struct file_stamp stamp;
+
 	/* Either the address has been reused, or overlayfs shows another number: BPF will tell. */
-	close_fd(&pin->fd);
-	pin->fd = take_fd(&doubtful);
-	pin->stamp = doubtful_stamp;
-	return pin->fd >= 0;
+	if (!file_stamp_take(named, &stamp) || (mapped >= 0 && stamp.inode != file->inode))
+		return take_fd(&mapped);
+	pin->stamp = stamp;
+	return take_fd(&named);
 }
 
 struct pin *pins_take_mapped(struct pins *pins, const struct mapped_file *file)
@@ -236,32 +224,34 @@ struct pin *pins_take_mapped(struct pins *pins, const struct mapped_file *file)
 
 	AUTO(pin_release) struct pin *pin = pin_of_mapped(file);
 
-	if (pins->count >= pins->budget || !open_mapped(pins, file, pin) ||
-	    modified_since_mapped(pin->stamp.modified, pin->mapped_at)) {
-		close_fd(&pin->fd);
+	pin->fd = within_budget(pins, open_mapped(pins, file, pin));
+	/* What is there now may be mapped later, and will need a pin with that later time. */
+	if (pin->fd < 0 || pin_is_outdated(pin, pin->stamp.modified))
 		return TAKE(pin);
-	}
 	if (!is_named_by_numbers(&pin->stamp, file)) {
 		key = chain_hash(key, &pin->stamp, sizeof(pin->stamp));
 		known = find(pins, key);
 		if (known)
 			return known;
 	}
-	if (!pin->root)
-		pin->root = pins_take_root(pins, file->tid);
+	/* The hint then has to serve as the path that was seen, so it must be beyond doubt. */
+	if (file->device && !ends_with(file->path, DELETED))
+		pin_leave_mount(pin);
+	if (!file->is_shared && pin->fd < pins->crowded_from)
+		snapshot_start(pin);
 	return remember(pins, key, TAKE(pin));
 }
 
-static struct pin *pin_of_sighted(struct pins *pins, const struct file_event *event, int fd)
+/* Takes `fd`, which may be -1. */
+static struct pin *hold_sighted(struct pins *pins, const struct file_event *event, struct pin *pin,
+				int fd)
 {
-	struct pin *pin = pin_create(fd);
-
 	pin->sighting = file_sighting_from(event);
 	pin->root = pins_take_root(pins, event->tid);
-	if (pin->fd < 0 && pins->count < pins->budget)
-		pin->fd = open_if_cached(pins, pin->root, pin->sighting.seen_as);
-	if (pin->fd >= 0)
-		file_stamp_take(pin->fd, &pin->stamp);
+	pin->fd = within_budget(
+		pins, fd >= 0 ? fd : open_if_cached(pins, pin->root, pin->sighting.seen_as));
+	if (file_stamp_take(pin->fd, &pin->stamp) && !pin->sighting.unlinked)
+		pin_leave_mount(pin);
 	return pin;
 }
 
@@ -269,16 +259,15 @@ struct pin *pins_take_scanned(struct pins *pins, const struct file_event *mappin
 {
 	uint64_t key = chain_hash(hash_bytes(&mapping->inode, sizeof(mapping->inode)), mapping + 1,
 				  mapping->seen_size + mapping->real_size);
-	struct pin *known = find(pins, key);
+	struct pin *pin = find(pins, key);
 
-	if (known)
-		return known;
-
-	int fd = pins->count < pins->budget
-			 ? open_mapping(mapping->tid, mapping->start, mapping->end)
-			 : -1;
-	struct pin *pin = pin_of_sighted(pins, mapping, fd);
-
+	if (pin)
+		return pin;
+	pin = pin_create(-1);
+	pin->tid = mapping->tid;
+	pin->start = mapping->start;
+	pin->end = mapping->end;
+	hold_sighted(pins, mapping, pin, pin_open_mapping(pin));
 	return pin->fd < 0 ? pin : remember(pins, key, pin);
 }
 
@@ -287,7 +276,8 @@ struct pin *pins_take_module(struct pins *pins, const struct file_event *opened)
 	char name[32];
 
 	snprintf(name, sizeof(name), "fd/%d", opened->fd);
-	return pin_of_sighted(pins, opened, open_of_thread(opened->tid, name, O_PATH));
+	return hold_sighted(pins, opened, pin_create(-1),
+			    open_of_thread(opened->tid, name, O_PATH));
 }
 
 struct sweep {
@@ -302,6 +292,8 @@ static bool take_if_unused(struct table_slot *slot, void *context)
 	struct sweep *sweep = context;
 	bool lingers = !sweep->is_crowded && entry->pin->stamp.mount == own_root_mount();
 
+	if (entry->pin->mapped_at + SNAPSHOT_NS < sweep->now)
+		snapshot_drop(entry->pin);
 	if (entry->pin->references > 1)
 		entry->last_used = sweep->now;
 	if (entry->pin->references > 1 || (lingers && entry->last_used + LINGER_NS > sweep->now))
@@ -314,11 +306,10 @@ static bool take_if_unused(struct table_slot *slot, void *context)
 void pins_sweep(struct pins *pins)
 {
 	struct sweep sweep = { .now = monotonic_ns(),
-			       .is_crowded = pins->count > pins->budget / 2 };
+			       .is_crowded = atomic_exchange(&pins->is_crowded, false) };
 
 	pthread_mutex_lock(&pins->lock);
 	table_remove_if(&pins->entries, take_if_unused, &sweep);
-	pins->count = pins->entries.count;
 	pthread_mutex_unlock(&pins->lock);
 	/* The last close of a deleted file, or of a filesystem, can be slow. */
 	vec_for_each(pin, &sweep.unused)

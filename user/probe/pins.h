@@ -15,12 +15,13 @@ struct mapped_file {
 	uint32_t device, generation;
 	uint64_t inode;
 	const char *path;
+	bool is_shared;
 };
 
 struct pins *pins_create(void);
 void pins_destroy(struct pins *pins);
 
-/* Past this many pins, files are opened later and by path, if they are still there. */
+/* Past this many more descriptors, files are opened later, if they are still there. */
 void pins_set_budget(struct pins *pins, size_t budget);
 
 /* Each gives a reference to a pin, whose descriptor is -1 after a miss. */
@@ -28,7 +29,7 @@ struct pin *pins_take_mapped(struct pins *pins, const struct mapped_file *file);
 struct pin *pins_take_scanned(struct pins *pins, const struct file_event *mapping);
 struct pin *pins_take_module(struct pins *pins, const struct file_event *opened);
 
-/* A thread's root directory, or NULL when that is our own or the thread is gone. */
+/* A thread's root directory: NULL when that is our own, and an empty pin after a miss. */
 struct pin *pins_take_root(struct pins *pins, uint32_t tid);
 
 /* Lets go of the pins that nobody else holds. */

@@ -73,17 +73,18 @@ static void take_mapping(struct probe *probe, struct cursor *record, uint64_t ti
 	file.device |= cursor_u32(record);
 	file.inode = cursor_u64(record);
 	file.generation = cursor_u64(record);
-	cursor_take(record, 2 * sizeof(uint32_t)); /* protection and flags */
+	cursor_take(record, sizeof(uint32_t)); /* protection */
+	file.is_shared = cursor_u32(record) & MAP_SHARED;
 	file.path = cursor_string(record);
 	if (record->failed || !is_wanted(probe, map.tid))
 		return;
 	/* A path that is too long comes with no numbers. */
 	if (file.device || file.inode || strcmp(file.path, "//toolong") == 0)
 		map.pin = pins_take_mapped(probe->pins, &file);
-	else if (strcmp(file.path, "[vdso]") == 0)
-		map.event.flags |= EVENT_VDSO;
 	else
 		map.root = pins_take_root(probe->pins, map.tid);
+	if (!map.pin && strcmp(file.path, "[vdso]") == 0)
+		map.event.flags |= EVENT_VDSO;
 	probe->sink->take(probe->sink, &map.event);
 }
 

@@ -57,7 +57,7 @@ static const struct problem cuts[STACK_END_COUNT] = {
 	[END_STACK_MISSING] = { "stacks cut where their bytes ran past the limit or were paged out",
 		"self shares hold, but the totals of outer callers read low" },
 	[END_RING_SHORT] = { "stacks cut because the recorder fell behind",
-		"lower the rate with -F" },
+		"lower the rate with -F, or raise --ring-size" },
 	[END_TOO_DEEP] = { "stacks cut at the limit of depth",
 		"self shares hold, but the totals of outer callers read low" },
 	[END_OBJECT_UNREAD] = { "stacks cut because its file could not be read",
