@@ -185,6 +185,11 @@ struct error *cgroup_open_container(struct host *host, const char *prefix, int *
 	return NULL;
 }
 
+bool cgroup_is_gone(int directory_fd)
+{
+	return faccessat(directory_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
+}
+
 bool cgroup_throttled_ns(int directory_fd, uint64_t *throttled)
 {
 	static const char key[] = "\nthrottled_usec ";

@@ -9,5 +9,8 @@ struct error *cgroup_open(struct host *host, const char *name, int *directory_fd
 /* The cgroup of the one container whose id, or whose cgroup's name, starts with `prefix`. */
 struct error *cgroup_open_container(struct host *host, const char *prefix, int *directory_fd);
 
+/* Once it has been removed, nothing can join it again. */
+bool cgroup_is_gone(int directory_fd);
+
 /* How long the cgroup has been held by its CPU limit. False when no CPU controller counts it. */
 bool cgroup_throttled_ns(int directory_fd, uint64_t *throttled);
