@@ -370,11 +370,17 @@ struct module_kobject {
 	struct module *mod;
 };
 
+enum module_state {
+	MODULE_STATE_LIVE
+};
+
 struct module {
+	enum module_state state;
 	char name[56];
 	struct module_layout core_layout, init_layout; /* until 6.3 */
 	struct module_memory mem[1];                   /* from 6.4 */
-	struct mod_kallsyms *kallsyms;
+	struct mod_kallsyms *kallsyms;                 /* has the init symbols too, until they go */
+	struct mod_kallsyms core_kallsyms;
 	struct module_sect_attrs *sect_attrs;
 	struct module_notes_attrs *notes_attrs;
 };

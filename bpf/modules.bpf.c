@@ -8,15 +8,19 @@
 #include "task.h"
 
 #define SECTIONS_MAX 65536
+#define SYMBOLS_PER_RUN 1024
+#define ALL_SYMBOLS (1 << 23) /* the most turns of a bpf_loop() */
 #define NOTES_TRIED 16
 #define DESCRIPTORS_TRIED 32
 #define NOTE_TYPE_BUILD_ID 3
 #define NOTE_OWNER_GNU 0x00554e47
+#define FMODE_WRITE 2
 
 struct module_walk {
 	struct scratch *scratch;
 	struct module *module;
 	struct text_range text, init_text;
+	__u16 flags; /* of all its events */
 };
 
 struct note_header {
@@ -93,8 +97,16 @@ static long take_build_id(__u32 index, struct module_walk *walk)
 static __always_inline void begin_symbols(struct module_walk *walk)
 {
 	walk->scratch->symbols =
-		(struct symbols_event){ event_now(EVENT_MODULE_SYMBOLS, 0), (__u64)walk->module };
+		(struct symbols_event){ event_now(EVENT_MODULE_SYMBOLS, walk->flags),
+					(__u64)walk->module };
 	walk->scratch->used = sizeof(struct symbols_event);
+}
+
+/* From 6.2, the bytes before each function have a symbol too, which doubles their number. */
+static __always_inline bool is_padding(const char *name)
+{
+	return name[0] == '_' && name[1] == '_' && name[2] == 'p' && name[3] == 'f' &&
+	       name[4] == 'x' && name[5] == '_';
 }
 
 /* After a lost batch nothing more is sent, so the module is never half known. */
@@ -116,7 +128,7 @@ static __always_inline long add_symbol(struct module_walk *walk, struct kernel_s
 	long size = bpf_probe_read_kernel_str(entry + 1, SYMBOL_NAME_MAX, name);
 
 	*entry = symbol;
-	if (size > 0)
+	if (size > 0 && !is_padding((char *)(entry + 1)))
 		scratch->used += sizeof(*entry) + size;
 	return LOOP_ON;
 }
@@ -127,17 +139,20 @@ static long add_section(__u32 index, struct module_walk *walk)
 	struct bin_attribute *attribute =
 		group_attribute(&BPF_CORE_READ(module, sect_attrs)->grp, index);
 	struct module_sect_attr *section = (void *)attribute;
-	struct kernel_symbol symbol = { .info = STT_SECTION };
 
 	if (!attribute)
 		return LOOP_STOP;
-	symbol.address = bpf_core_field_exists(section->address)
-				 ? BPF_CORE_READ(section, address)
-				 : (__u64)BPF_CORE_READ(attribute, private);
-	return add_symbol(walk, symbol, BPF_CORE_READ(attribute, attr.name));
+
+	/* From 6.14, the attribute itself holds the address. */
+	__u64 address = bpf_core_field_exists(section->address)
+				? BPF_CORE_READ(section, address)
+				: (__u64)BPF_CORE_READ(attribute, private);
+
+	return add_symbol(walk, (struct kernel_symbol){ address, 0, STT_SECTION },
+			  BPF_CORE_READ(attribute, attr.name));
 }
 
-/* The table and its strings are in scratch->at and scratch->root. */
+/* The first symbol to send and the strings are in scratch->at and scratch->root. */
 static long add_function(__u32 index, struct module_walk *walk)
 {
 	struct elf64_symbol symbol;
@@ -151,40 +166,58 @@ static long add_function(__u32 index, struct module_walk *walk)
 			  (const char *)walk->scratch->root + symbol.name);
 }
 
-static __always_inline void send_symbols(struct module_walk *walk)
+/* Gives the index of the first symbol that is left to send, or 0. */
+static __always_inline __u32 send_symbols(struct module_walk *walk, __u32 first, __u32 limit)
 {
 	struct module *module = walk->module;
 	struct mod_kallsyms *table = BPF_CORE_READ(module, kallsyms);
 	struct scratch *scratch = walk->scratch;
+	__u32 count = BPF_CORE_READ(table, num_symtab);
+
+	/* When init ends, the table gives way to a shorter one. */
+	if (scratch->mount != (__u64)table || first > count)
+		first = 0;
+	scratch->mount = (__u64)table;
+
+	bool is_last = count - first <= limit;
 
 	begin_symbols(walk);
 	scratch->is_whole = true;
-	scratch->at = (__u64)BPF_CORE_READ(table, symtab);
+	scratch->at = (__u64)((struct elf64_symbol *)BPF_CORE_READ(table, symtab) + first);
 	scratch->root = (__u64)BPF_CORE_READ(table, strtab);
-	bpf_loop(SECTIONS_MAX, add_section, walk, 0);
-	if (scratch->is_whole)
-		bpf_loop(BPF_CORE_READ(table, num_symtab), add_function, walk, 0);
-	scratch->symbols.event.flags = EVENT_LAST;
-	if (scratch->is_whole)
-		send_scratch(scratch, scratch->used, true);
+	bpf_loop(is_last ? count - first : limit, add_function, walk, 0);
+	if (scratch->is_whole && is_last) {
+		bpf_loop(SECTIONS_MAX, add_section, walk, 0);
+		scratch->symbols.event.flags |= EVENT_LAST;
+	}
+	if (!scratch->is_whole || !send_scratch(scratch, scratch->used, true))
+		return 0;
+	return is_last ? 0 : first + limit;
 }
 
-static __always_inline void send_module(struct scratch *scratch, struct module *module, __u16 flags)
+static __always_inline struct module_walk begin_walk(struct scratch *scratch, struct module *module,
+						     __u16 flags)
 {
-	struct module_walk walk = { .scratch = scratch, .module = module };
-	struct module_event *event = &scratch->module;
+	struct module_walk walk = { .scratch = scratch, .module = module, .flags = flags };
 
 	find_text(&walk);
-	event->event = event_now(EVENT_MODULE_LOAD, flags);
+	return walk;
+}
+
+static __always_inline bool send_module(struct module_walk *walk)
+{
+	struct module_event *event = &walk->scratch->module;
+	struct module *module = walk->module;
+
+	event->event = event_now(EVENT_MODULE_LOAD, walk->flags);
 	event->id = (__u64)module;
-	event->loader_tid = task_tid(bpf_get_current_task_btf());
+	event->tid = task_tid(bpf_get_current_task_btf());
 	event->note_size = 0;
-	event->text = walk.text;
-	event->init_text = walk.init_text;
+	event->text = walk->text;
+	event->init_text = walk->init_text;
 	bpf_probe_read_kernel_str(event->name, sizeof(event->name), module->name);
-	bpf_loop(NOTES_TRIED, take_build_id, &walk, 0);
-	if (send_scratch(scratch, sizeof(*event), false))
-		send_symbols(&walk);
+	bpf_loop(NOTES_TRIED, take_build_id, walk, 0);
+	return send_scratch(walk->scratch, sizeof(*event), false);
 }
 
 /* NAME.ko, or NAME.ko with the ending of a compressor. */
@@ -247,7 +280,11 @@ int on_module_load(__u64 *arguments)
 
 	if (file)
 		send_module_file(scratch, file, (int)scratch->at, fd < 0 ? EVENT_CANDIDATE : 0);
-	send_module(scratch, (void *)arguments[0], 0);
+
+	struct module_walk walk = begin_walk(scratch, (void *)arguments[0], 0);
+
+	if (send_module(&walk))
+		send_symbols(&walk, 0, ALL_SYMBOLS);
 	return 0;
 }
 
@@ -261,6 +298,27 @@ int on_module_free(__u64 *arguments)
 	return 0;
 }
 
+/*
+ * The loader drops its reference just before the init text is freed for others to use. No other
+ * tracepoint is near. Whose call this is, only the collector knows.
+ */
+SEC("tp_btf/module_put")
+int on_module_put(__u64 *arguments)
+{
+	struct module *module = (void *)arguments[0];
+
+	if ((__u64)module->kallsyms == (__u64)&module->core_kallsyms ||
+	    module->state != MODULE_STATE_LIVE)
+		return 0;
+
+	struct module_event event = { .event = event_now(EVENT_MODULE_FREE, EVENT_INIT_ONLY),
+				      .id = (__u64)module,
+				      .tid = task_tid(bpf_get_current_task_btf()) };
+
+	send_event(&event.event, sizeof(event), false);
+	return 0;
+}
+
 /* Where fentry is allowed, this also shows the file of a loader that closes it first. */
 SEC("fentry/security_file_open")
 int on_file_open(__u64 *arguments)
@@ -269,12 +327,17 @@ int on_file_open(__u64 *arguments)
 	struct file *file = (void *)arguments[0];
 
 	if (scratch && is_named_like_module(scratch, file) &&
+	    !(BPF_CORE_READ(file, f_mode) & FMODE_WRITE) &&
 	    task_pid(bpf_get_current_task_btf()) != settings.own_pid)
 		send_module_file(scratch, file, -1, EVENT_CANDIDATE);
 	return 0;
 }
 
-/* Run by the recorder on its descriptor of /sys/module/NAME, for a module already loaded. */
+/*
+ * Run by the recorder on its descriptor of /sys/module/NAME, for a module already loaded. A large
+ * module's symbols would not fit the ring, so it is run again with what it returns, until that is
+ * 0.
+ */
 SEC("raw_tp")
 int scan_module(struct bpf_raw_tracepoint_args *context)
 {
@@ -283,9 +346,15 @@ int scan_module(struct bpf_raw_tracepoint_args *context)
 	struct kernfs_node *node = BPF_CORE_READ(folder, f_inode, i_private);
 	struct module_kobject *object = BPF_CORE_READ(node, priv);
 	struct module *module = BPF_CORE_READ(object, mod);
+	__u32 first = context->args[1];
 
 	/* What is built in has a folder too, and no struct module. */
-	if (scratch && module)
-		send_module(scratch, module, EVENT_FROM_SCAN);
-	return 0;
+	if (!scratch || !module)
+		return 0;
+
+	struct module_walk walk = begin_walk(scratch, module, EVENT_FROM_SCAN);
+
+	if (!first && !send_module(&walk))
+		return 0;
+	return (int)send_symbols(&walk, first, SYMBOLS_PER_RUN);
 }

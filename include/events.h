@@ -52,6 +52,7 @@ enum event_flags {
 	EVENT_FROM_SCAN = 1 << 6, /* it was loaded at some earlier time */
 	EVENT_CANDIDATE = 1 << 7, /* the module may have come from this file */
 	EVENT_VDSO = 1 << 8,
+	EVENT_INIT_ONLY = 1 << 15, /* of the module, only its init text is freed */
 };
 
 struct event {
@@ -167,7 +168,7 @@ struct text_range {
 struct module_event {
 	struct event event;
 	__u64 id;
-	__u32 loader_tid;
+	__u32 tid; /* of whoever loads it or lets go of it */
 	__u32 note_size;
 	struct text_range text, init_text;
 	char name[64];

@@ -108,8 +108,8 @@ static void state_loaded(struct collector *collector, const struct loaded *loade
 	struct mapping_record record = loaded->record;
 	struct object *object = loaded->object;
 
-	if (loaded->arriving || (object->record.kind == OBJECT_BPF && !object->is_sampled &&
-				 collector->options.header.scope != SCOPE_MACHINE))
+	if (loaded->is_arriving || (object->record.kind == OBJECT_BPF && !object->is_sampled &&
+				    collector->options.header.scope != SCOPE_MACHINE))
 		return;
 	if (collector->options.hides_kernel_addresses)
 		record.start = 0;
@@ -147,18 +147,22 @@ static void place_region(struct collector *collector, struct loaded *loaded, con
 		  (struct span){ range.start, range.start + range.size, mapping });
 }
 
+static void remove_region(struct collector *collector, struct mapping *mapping)
+{
+	const struct mapping_record *at = &mapping->record;
+
+	space_remove(&collector->kernel.space,
+		     (struct span){ at->start, at->start + at->size, mapping });
+}
+
 static void destroy_loaded(struct collector *collector, struct loaded *loaded)
 {
 	vec_for_each(mapping, &loaded->mappings) {
-		const struct mapping_record *at = &(*mapping)->record;
-
-		space_remove(&collector->kernel.space,
-			     (struct span){ at->start, at->start + at->size, *mapping });
+		remove_region(collector, *mapping);
 		mapping_release(*mapping);
 	}
 	vec_deinit(&loaded->mappings);
 	object_release(loaded->object);
-	event_release((struct event *)loaded->arriving);
 	buffer_deinit(&loaded->symbols);
 	free(loaded);
 }
@@ -175,20 +179,20 @@ static void unload(struct collector *collector, struct table *table, uint64_t ke
 	table_remove(table, key);
 }
 
-/* NULL when a scan has only found what is known already. */
+/* Gives the one that is known already, when a scan has only found it again. */
 static struct loaded *load(struct collector *collector, struct table *table, uint64_t key,
 			   const struct event *event, struct object *object, struct text_range text)
 {
 	struct loaded *loaded = table_get_pointer(table, key);
 	bool is_from_scan = event->flags & EVENT_FROM_SCAN;
 
-	if (loaded && is_from_scan && !loaded->arriving && loaded->record.start == text.start &&
+	if (loaded && is_from_scan && loaded->record.start == text.start &&
 	    strcmp(loaded->object->record.name, object->record.name) == 0 &&
 	    !memcmp(&loaded->object->record.build_id, &object->record.build_id,
 		    sizeof(struct build_id))) {
 		loaded->seen_at = event->time;
 		object_release(object);
-		return NULL;
+		return loaded;
 	}
 	unload(collector, table, key, event->time);
 	loaded = table_insert(table, key)->pointer = NEW(struct loaded);
@@ -207,11 +211,19 @@ void kernel_take_module(struct collector *collector, const struct event *event)
 				     build_id_from_notes(module->note, module->note_size));
 	struct loaded *loaded = load(collector, &collector->kernel.modules, module->id, event,
 				     object, module->text);
+	bool is_from_scan = event->flags & EVENT_FROM_SCAN;
 
-	if (!loaded)
-		return;
-	object->record.elf_type = ET_REL;
-	loaded->arriving = (struct module_event *)event_hold(event);
+	if (!loaded->object->record.elf_type) {
+		loaded->object->record.elf_type = ET_REL;
+		loaded->loader = is_from_scan ? NO_LOADER : module->tid;
+		loaded->is_arriving = true;
+	}
+	/* If a batch of its symbols was lost, the scan that follows brings them all anew. */
+	if (loaded->is_arriving) {
+		loaded->is_scanned = is_from_scan;
+		loaded->init_text = module->init_text;
+		loaded->symbols.size = 0;
+	}
 }
 
 struct section {
@@ -258,7 +270,6 @@ static struct digest module_identity(const struct loaded *loaded)
 {
 	const struct object_record *record = &loaded->object->record;
 	struct cursor list = cursor_over(loaded->symbols.data, loaded->symbols.size);
-	struct text_range text = loaded->arriving->text;
 	AUTO_BUFFER struct buffer parts = { 0 };
 	struct kernel_symbol symbol;
 	const char *name;
@@ -267,7 +278,7 @@ static struct digest module_identity(const struct loaded *loaded)
 		return (struct digest){ 0 };
 	buffer_printf(&parts, "%s %s", record->name, build_id_hex(&record->build_id).text);
 	while (kernel_symbol_next(&list, &symbol, &name)) {
-		if (symbol.size && symbol.address - text.start < text.size)
+		if (symbol.size && symbol.address - loaded->record.start < loaded->record.size)
 			buffer_puts(&parts, name);
 	}
 	return digest_of(parts.data, parts.size);
@@ -278,29 +289,43 @@ void kernel_take_symbols(struct collector *collector, const struct event *event)
 	const struct symbols_event *batch = (const void *)event;
 	struct loaded *loaded = table_get_pointer(&collector->kernel.modules, batch->module);
 
-	if (!loaded || !loaded->arriving)
+	if (!loaded || !loaded->is_arriving ||
+	    loaded->is_scanned != !!(event->flags & EVENT_FROM_SCAN))
 		return;
 	buffer_append(&loaded->symbols, batch + 1, event->size - sizeof(*batch));
 	if (!(event->flags & EVENT_LAST))
 		return;
-	place_sections(collector, loaded, loaded->arriving->text, "[text]");
-	place_sections(collector, loaded, loaded->arriving->init_text, "[init text]");
+	place_sections(collector, loaded,
+		       (struct text_range){ loaded->record.start, loaded->record.size }, "[text]");
+	place_sections(collector, loaded, loaded->init_text, "[init text]");
 	loaded->object->record.identity = module_identity(loaded);
 	loaded->object->contents.kernel_symbols = kernel_symbols_create(&loaded->symbols);
-
-	struct module_event *module = TAKE(loaded->arriving);
-
+	loaded->is_arriving = false;
 	state_loaded(collector, loaded);
-	kernel_locate_module(collector, loaded->object,
-			     module->event.flags & EVENT_FROM_SCAN ? NO_LOADER
-								   : module->loader_tid);
-	event_release(&module->event);
+	kernel_locate_module(collector, loaded->object, loaded->loader);
+}
+
+/* The next module runs there before its load is seen, if it has functions for its parameters. */
+static void free_init_text(struct collector *collector, const struct module_event *event)
+{
+	struct loaded *loaded = table_get_pointer(&collector->kernel.modules, event->id);
+
+	if (!loaded || (loaded->loader != NO_LOADER && loaded->loader != event->tid))
+		return;
+	vec_for_each(mapping, &loaded->mappings) {
+		if ((*mapping)->record.start - loaded->init_text.start < loaded->init_text.size)
+			remove_region(collector, *mapping);
+	}
 }
 
 void kernel_take_module_free(struct collector *collector, const struct event *event)
 {
-	unload(collector, &collector->kernel.modules, ((const struct module_event *)event)->id,
-	       event->time);
+	const struct module_event *module = (const void *)event;
+
+	if (event->flags & EVENT_INIT_ONLY)
+		free_init_text(collector, module);
+	else
+		unload(collector, &collector->kernel.modules, module->id, event->time);
 }
 
 void kernel_take_code(struct collector *collector, const struct event *event)
@@ -311,7 +336,7 @@ void kernel_take_code(struct collector *collector, const struct event *event)
 	struct loaded *loaded = load(collector, &collector->kernel.programs, code->text.start,
 				     event, object, code->text);
 
-	if (!loaded)
+	if (loaded->object->is_read)
 		return;
 	/* A program's name holds the hash of its instructions. */
 	if (starts_with(code->name, "bpf_prog_"))

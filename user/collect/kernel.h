@@ -4,6 +4,8 @@
 #include "collect/mapping.h"
 #include "collect/space.h"
 
+#define NO_LOADER UINT32_MAX
+
 /* A module or a BPF program, while it is loaded. */
 struct loaded {
 	struct object *object;
@@ -11,8 +13,11 @@ struct loaded {
 	VEC(struct mapping *) mappings; /* one for each region */
 	uint64_t seen_at;
 
+	struct text_range init_text;
+	uint32_t loader; /* the thread, or NO_LOADER */
+
 	/* Of a module, until its last symbols have come. */
-	struct module_event *arriving;
+	bool is_arriving, is_scanned;
 	struct buffer symbols;
 };
 
@@ -50,8 +55,6 @@ void kernel_restate(struct collector *collector);
 
 /* kernel_files.c: which file each came from. */
 void kernel_take_module_file(struct collector *collector, const struct event *event);
-
-#define NO_LOADER UINT32_MAX
 
 /* `loader` is the thread that has just loaded it. */
 void kernel_locate_module(struct collector *collector, struct object *module, uint32_t loader);

@@ -62,7 +62,13 @@ static bool try_candidate(struct module_job *job, const struct pin *pin, bool is
 	AUTO_CLOSE int fd = open_pinned(job->reader, pin, &sighting);
 	AUTO_CLOSE int elf_fd = -1;
 
-	if (!is_certain && (fd < 0 || !module_file_matches(fd, &job->module->record.build_id)))
+	if (fd >= 0)
+		error_destroy(module_file_unpack(fd, &elf_fd));
+
+	struct build_id found = module_file_build_id(elf_fd);
+
+	/* What the kernel itself read needs no proof, but is not believed against one. */
+	if ((!is_certain || found.size) && !build_id_matches(&found, &job->module->record.build_id))
 		return false;
 
 	AUTO_FREE char *real_path = file_sighting_real_path(&sighting, job->reader->host);
@@ -74,7 +80,7 @@ static bool try_candidate(struct module_job *job, const struct pin *pin, bool is
 		.deleted = sighting.unlinked,
 	};
 	/* Now, since the file may be gone by the module's first sample. */
-	if (fd >= 0 && !failed(module_file_unpack(fd, &elf_fd)))
+	if (elf_fd >= 0)
 		read_module(job, elf_fd);
 	return true;
 }
@@ -163,17 +169,21 @@ static void adopt_contents(struct collector *collector, struct module_job *job)
 static void adopt_match(struct collector *collector, const struct module_job *job)
 {
 	struct object *module = job->module;
+	struct location_record location = job->match.location;
 
 	vec_for_each(mismatch, &job->match.mismatches)
 		object_add_mismatch(collector, module, *mismatch);
-	if (job->match.location.evidence != EVIDENCE_NONE)
-		object_add_location(collector, module, job->match.location);
+	/* A twin of the file that was used, which has no path. */
+	if (location.evidence == EVIDENCE_MATCHED && module->locations.count)
+		location.seen_as = module->locations.items[0].seen_as;
+	if (location.evidence != EVIDENCE_NONE)
+		object_add_location(collector, module, location);
 	if (location_with_path(module))
 		return;
 	/* One that was seen to come from a file with no path may still have a twin in the tree. */
 	if (job->search == SEARCH_OBSERVED)
 		search(collector, module, SEARCH_TREE);
-	else if (job->search == SEARCH_TREE && !module->locations.count)
+	else if (job->search == SEARCH_TREE)
 		search(collector, module, SEARCH_INITRDS);
 }
 
@@ -274,21 +284,44 @@ void kernel_locate_image(struct collector *collector)
 	workers_submit(&collector->searchers, &job->job);
 }
 
+static bool is_loading(const struct kernel *kernel, uint32_t tid)
+{
+	table_for_each(slot, &kernel->modules) {
+		const struct loaded *loaded = slot->pointer;
+
+		if (loaded->is_arriving && loaded->loader == tid)
+			return true;
+	}
+	return false;
+}
+
+/* Its pin keeps a filesystem from being unmounted. */
+static bool is_stale(struct collector *collector, const struct map_event *file, uint64_t now)
+{
+	const struct thread *opener = table_get_pointer(&collector->threads, file->tid);
+
+	if (file->event.time + FILE_KEPT_NS < now)
+		return true;
+	return opener && opener->exit_time > file->event.time &&
+	       !is_loading(&collector->kernel, file->tid);
+}
+
 void kernel_files_tick(struct collector *collector, uint64_t now)
 {
 	struct kernel *kernel = &collector->kernel;
 	uint32_t generation = host_generation(collector->reader.host);
 
-	while (kernel->module_files.count &&
-	       kernel->module_files.items[0]->event.time + FILE_KEPT_NS < now)
-		forget_file(kernel, 0);
+	for (size_t i = kernel->module_files.count; i-- > 0;) {
+		if (is_stale(collector, kernel->module_files.items[i], now))
+			forget_file(kernel, i);
+	}
 	if (generation == kernel->host_generation)
 		return;
 	kernel->host_generation = generation;
 	table_for_each(slot, &kernel->modules) {
 		struct loaded *loaded = slot->pointer;
 
-		if (!loaded->arriving && !location_with_path(loaded->object))
+		if (!loaded->is_arriving && !location_with_path(loaded->object))
 			search(collector, loaded->object, SEARCH_TREE);
 	}
 	if (kernel->has_sought_image && !location_with_path(kernel->object))

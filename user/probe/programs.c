@@ -62,6 +62,7 @@ static void choose_programs(struct programs *programs, bool off_cpu)
 	bpf_program__set_autoload(skeleton->progs.flush_waits, off_cpu);
 	bpf_program__set_autoload(skeleton->progs.on_module_load, programs->sees_modules);
 	bpf_program__set_autoload(skeleton->progs.on_module_free, programs->sees_modules);
+	bpf_program__set_autoload(skeleton->progs.on_module_put, programs->sees_init_ends);
 	bpf_program__set_autoload(skeleton->progs.scan_module, programs->sees_modules);
 	bpf_program__set_autoload(skeleton->progs.on_file_open, programs->sees_file_opens);
 }
@@ -100,7 +101,8 @@ struct error *programs_load(const struct program_options *options, struct progra
 {
 	*programs = (struct programs){ .describing = PTHREAD_MUTEX_INITIALIZER,
 				       .cpu_count = options->settings.cpu_count };
-	programs->sees_file_opens = programs->sees_modules = kernel_has_modules();
+	programs->sees_file_opens = programs->sees_init_ends = programs->sees_modules =
+		kernel_has_modules();
 	libbpf_set_print(print_if_asked);
 
 	int failure = try_load(programs, options);
@@ -108,6 +110,11 @@ struct error *programs_load(const struct program_options *options, struct progra
 	/* Some kernels refuse fentry, which only adds to what the tracepoints show. */
 	if (failure && programs->sees_file_opens) {
 		programs->sees_file_opens = false;
+		failure = try_load(programs, options);
+	}
+	/* One that cannot unload modules counts no references to them. */
+	if (failure && programs->sees_init_ends) {
+		programs->sees_init_ends = false;
 		failure = try_load(programs, options);
 	}
 	if (failure)
@@ -159,8 +166,9 @@ struct error *programs_attach(struct programs *programs)
 	const struct bpf_program *needed[] = {
 		skeleton->progs.on_task_exit,   skeleton->progs.on_exec,
 		skeleton->progs.on_fork,        skeleton->progs.on_cgroup_move,
-		skeleton->progs.on_module_free, skeleton->progs.on_module_load,
-		skeleton->progs.on_wakeup,      skeleton->progs.on_switch,
+		skeleton->progs.on_module_free, skeleton->progs.on_module_put,
+		skeleton->progs.on_module_load, skeleton->progs.on_wakeup,
+		skeleton->progs.on_switch,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
@@ -231,17 +239,25 @@ struct error *programs_iterate(struct programs *programs, enum iteration iterati
 			   bpf_program__name(iterators[iteration]));
 }
 
-static bool run(const struct bpf_program *program, const uint64_t *arguments, size_t count)
+/* What the program returns, or -1. */
+static int run(const struct bpf_program *program, const uint64_t *arguments, size_t count)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
 		    .ctx_size_in = count * sizeof(*arguments));
 
-	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0 && !options.retval;
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ? -1
+									  : (int)options.retval;
 }
 
 void programs_scan_module(struct programs *programs, int folder_fd)
 {
-	run(programs->skeleton->progs.scan_module, &(uint64_t){ folder_fd }, 1);
+	int next = 0;
+
+	do {
+		uint64_t arguments[] = { folder_fd, next };
+
+		next = run(programs->skeleton->progs.scan_module, arguments, ARRAY_SIZE(arguments));
+	} while (next > 0);
 }
 
 void programs_scan_code(struct programs *programs)
@@ -260,7 +276,7 @@ bool programs_describe(struct programs *programs, int fd, int root_fd,
 
 	pthread_mutex_lock(&programs->describing);
 
-	bool is_done = run(skeleton->progs.describe_pin, arguments, ARRAY_SIZE(arguments)) &&
+	bool is_done = !run(skeleton->progs.describe_pin, arguments, ARRAY_SIZE(arguments)) &&
 		       !bpf_map_lookup_elem(bpf_map__fd(skeleton->maps.scratches), &slot, &scratch);
 
 	pthread_mutex_unlock(&programs->describing);

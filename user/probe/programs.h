@@ -27,7 +27,7 @@ struct programs {
 	uint64_t *marks; /* NULL when the whole machine is watched */
 
 	int sampler_fd, event_ring_fd;
-	bool sees_modules, sees_file_opens;
+	bool sees_modules, sees_init_ends, sees_file_opens;
 };
 
 /* `programs` needs programs_deinit() whether or not this fails. */
