@@ -32,10 +32,11 @@ static int compare_listed(const void *left, const void *right)
 {
 	const struct listed_object *a = left, *b = right;
 	const struct trace_object *x = a->object, *y = b->object;
-	int order = COMPARE(object_is_in_kernel(x), object_is_in_kernel(y))
-			    ?: COMPARE(y->samples, x->samples);
+	int order =
+		COMPARE(object_table_of(x), object_table_of(y)) ?: COMPARE(y->samples, x->samples);
 
 	order = order ?: COMPARE(x->record.kind, y->record.kind);
+	order = order ?: COMPARE(b->has_changed, a->has_changed);
 	return order ?: strcmp(x->record.name ?: "", y->record.name ?: "") ?: COMPARE(a->id, b->id);
 }
 
@@ -49,13 +50,20 @@ static bool is_wanted(const struct listed_object *listed, const struct trace *tr
 	    !filter_passes_object(filter, trace, listed->id))
 		return false;
 	return !by_process || listed->object->samples ||
-	       (listed->loads.count && !object_is_in_kernel(listed->object));
+	       (listed->loads.count && object_table_of(listed->object) == TABLE_USER);
 }
 
 static void listed_deinit(struct listed_object *listed)
 {
 	free(listed->amounts);
 	vec_deinit(&listed->loads);
+}
+
+static void add_load(struct listed_object *listed, const struct trace_mapping *mapping)
+{
+	vec_push(&listed->loads, mapping);
+	if (!mapping->process && (mapping->record.load_time || mapping->record.unload_time))
+		listed->has_changed = true;
 }
 
 void object_list_build(const struct trace *trace, const struct census *census,
@@ -77,7 +85,7 @@ void object_list_build(const struct trace *trace, const struct census *census,
 	}
 	vec_for_each(mapping, &trace->mappings)
 		if (!mapping->process || filter_passes_process(filter, trace, mapping->process))
-			vec_push(&all[mapping->object].loads, mapping);
+			add_load(&all[mapping->object], mapping);
 	for (uint32_t id = 0; id < trace->objects.count; id++) {
 		if (is_wanted(&all[id], trace, filter))
 			vec_push(&list->items, all[id]);
@@ -94,11 +102,25 @@ void object_list_deinit(struct object_list *list)
 	vec_deinit(&list->items);
 }
 
+bool location_is_listed(const struct trace_object *object, const struct trace_location *location)
+{
+	if (object->record.kind != OBJECT_MODULE || location->record.path ||
+	    !location->record.seen_as)
+		return true;
+	vec_for_each(other, &object->locations)
+		if (other->record.path && other->recording == location->recording &&
+		    strcmp(other->record.seen_as ?: "", location->record.seen_as) == 0)
+			return false;
+	return true;
+}
+
 static void json_locations(struct json *json, const struct trace *trace,
 			   const struct trace_object *object)
 {
 	json_begin_array(json, "locations");
 	vec_for_each(location, &object->locations) {
+		if (!location_is_listed(object, location))
+			continue;
 		json_begin_object(json, NULL);
 		json_string(json, "path", location->record.path);
 		json_string(json, "member", location->record.member);

@@ -24,9 +24,10 @@ struct listed_object {
 	uint32_t id;
 	struct amount *amounts;                  /* by measure */
 	VEC(const struct trace_mapping *) loads; /* into the kernel, or else into processes */
+	bool has_changed; /* it entered or left the kernel during the recording */
 };
 
-/* Those that pass the filter: programs and libraries, then the kernel's; the most sampled first. */
+/* Those that pass the filter, by table; the most sampled first. */
 struct object_list {
 	const struct trace *trace;
 	const struct census *census;
@@ -37,11 +38,22 @@ void object_list_build(const struct trace *trace, const struct census *census,
 		       const struct filter *filter, struct object_list *list);
 void object_list_deinit(struct object_list *list);
 
-static inline bool object_is_in_kernel(const struct trace_object *object)
+/* False for one with no path, when another location has it and the path of its twin as well. */
+bool location_is_listed(const struct trace_object *object, const struct trace_location *location);
+
+enum object_table {
+	TABLE_USER,
+	TABLE_KERNEL,
+	TABLE_BPF,
+};
+
+static inline enum object_table object_table_of(const struct trace_object *object)
 {
 	enum object_kind kind = object->record.kind;
 
-	return kind == OBJECT_KERNEL || kind == OBJECT_MODULE || kind == OBJECT_BPF;
+	if (kind == OBJECT_BPF)
+		return TABLE_BPF;
+	return kind == OBJECT_KERNEL || kind == OBJECT_MODULE ? TABLE_KERNEL : TABLE_USER;
 }
 
 void objects_print(const struct terminal *terminal, const struct object_list *list);

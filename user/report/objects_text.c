@@ -1,5 +1,6 @@
-/* The list of objects as two tables: what processes mapped, and what was in the kernel. */
+/* The list of objects as tables: what processes mapped, the kernel with its modules, and BPF. */
 #include "base/id.h"
+#include "base/intern.h"
 #include "report/labels.h"
 #include "report/objects.h"
 #include "report/report.h"
@@ -10,6 +11,7 @@ struct stay {
 };
 
 typedef VEC(struct stay) stay_list;
+typedef VEC(const struct trace_location *) location_list;
 
 static int compare_stays(const void *left, const void *right)
 {
@@ -80,6 +82,10 @@ static void add_identity(struct grid *grid, const struct terminal *terminal,
 	}
 	grid_cell(grid, listed->object->samples ? TINT_BOLD : TINT_NONE, "%s",
 		  record->name ?: "[unknown]");
+	if (record->kind == OBJECT_BPF) {
+		grid_blanks(grid, 2);
+		return;
+	}
 	grid_cell(grid, TINT_DIM, "%s", object_kind_name(record->kind));
 	grid_cell(grid, TINT_DIM, "%.*s", terminal->width ? SHORT_ID_LENGTH : 2 * BUILD_ID_MAX,
 		  record->build_id.size ? build_id_hex(&record->build_id).text : "-");
@@ -107,16 +113,22 @@ static void add_location(struct grid *grid, const struct trace *trace,
 
 /* Its locations, then the files that only look like it. */
 static void add_file(struct grid *grid, const struct trace *trace,
-		     const struct trace_object *object, size_t index)
+		     const struct trace_object *object, const location_list *locations,
+		     size_t index)
 {
-	if (index < object->locations.count) {
-		add_location(grid, trace, &object->locations.items[index]);
-	} else if (index - object->locations.count < object->mismatches.count) {
+	if (index < locations->count) {
+		add_location(grid, trace, locations->items[index]);
+	} else if (index == locations->count && object->mismatches.count) {
 		grid_cell(grid, TINT_YELLOW, "DIFFERS");
 		grid_cell(grid, TINT_YELLOW, "the copy on disk is another build: see below");
+	} else if (index || object->record.kind == OBJECT_BPF) {
+		grid_blanks(grid, 2);
+	} else if (object_table_of(object) == TABLE_KERNEL) {
+		grid_cell(grid, TINT_DIM, "%s", evidence_name(EVIDENCE_NONE));
+		grid_cell(grid, TINT_YELLOW, "no file with this build-id was found");
 	} else {
-		grid_cell(grid, TINT_DIM, "%s", index ? "" : "-");
-		grid_cell(grid, TINT_DIM, "%s", index ? "" : "-");
+		grid_cell(grid, TINT_DIM, "-");
+		grid_cell(grid, TINT_DIM, "-");
 	}
 }
 
@@ -125,7 +137,13 @@ static void add_object(struct grid *grid, const struct terminal *terminal,
 {
 	const struct trace *trace = list->trace;
 	AUTO_FREE stay_list stays = { 0 };
-	size_t files = listed->object->locations.count + !!listed->object->mismatches.count;
+	AUTO_FREE location_list locations = { 0 };
+
+	vec_for_each(location, &listed->object->locations)
+		if (location_is_listed(listed->object, location))
+			vec_push(&locations, location);
+
+	size_t files = locations.count + !!listed->object->mismatches.count;
 
 	find_stays(listed, &stays);
 	for (size_t line = 0; !line || line < MAX(stays.count, files); line++) {
@@ -146,46 +164,85 @@ static void add_object(struct grid *grid, const struct terminal *terminal,
 		} else {
 			grid_blanks(grid, 2);
 		}
-		if (line && line >= files)
-			grid_blanks(grid, 2);
-		else
-			add_file(grid, trace, listed->object, line);
+		add_file(grid, trace, listed->object, &locations, line);
 	}
 }
 
-static void print_kernel_heading(const struct terminal *terminal, const struct trace *trace)
+static void print_heading(const struct terminal *terminal, const struct trace *trace,
+			  enum object_table table)
 {
+	static const char *const titles[] = { [TABLE_USER] = "Programs and libraries",
+					      [TABLE_KERNEL] = "In the kernel",
+					      [TABLE_BPF] = "BPF programs and trampolines" };
 	const struct header_record *header = &vec_last(&trace->recordings)->header;
 
-	terminal_print(terminal, TINT_BOLD, "In the kernel");
-	if (summary_is_fleet(trace))
-		return;
-	terminal_print(terminal, TINT_NONE, " (%s on %s)", header->kernel_release ?: "unknown",
-		       header->host ?: "unknown");
+	terminal_print(terminal, TINT_BOLD, "%s", titles[table]);
+	if (table == TABLE_KERNEL && !summary_is_fleet(trace))
+		terminal_print(terminal, TINT_NONE, " (%s on %s)",
+			       header->kernel_release ?: "unknown", header->host ?: "unknown");
+	fputs("\n\n", terminal->out);
+}
+
+/* bpf_prog_TAG_NAME, as its author knows it. */
+static const char *short_program_name(const char *name)
+{
+	const char *end_of_tag =
+		starts_with(name, "bpf_prog_") ? strchr(name + strlen("bpf_prog_"), '_') : NULL;
+
+	return end_of_tag ? end_of_tag + 1 : name;
+}
+
+static void print_idle_programs(const struct terminal *terminal, const struct interner *names)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	buffer_puts(&text, "Loaded throughout, with no samples of their own:");
+	for (size_t i = 0; i < names->entries.count; i++)
+		buffer_printf(&text, "%s %s", i ? "," : "", names->entries.items[i].data);
+	terminal_paragraph(terminal, TINT_DIM, buffer_string(&text));
+}
+
+/* A machine can have hundreds of BPF programs, so only those with something to tell get a row. */
+static void print_table(const struct terminal *terminal, const struct object_list *list,
+			enum object_table table)
+{
+	CLEANUP(grid_deinit) struct grid grid = { 0 };
+	CLEANUP(interner_deinit) struct interner idle = { 0 };
+
+	print_heading(terminal, list->trace, table);
+	add_columns(&grid, list);
+	vec_for_each(listed, &list->items) {
+		const struct trace_object *object = listed->object;
+
+		if (object_table_of(object) != table)
+			continue;
+		if (table == TABLE_BPF && !object->samples && !listed->has_changed)
+			intern_string(&idle,
+				      short_program_name(object->record.name ?: "[unknown]"));
+		else
+			add_object(&grid, terminal, list, listed);
+	}
+	if (grid.cells.count)
+		grid_print(&grid, terminal);
+	if (idle.entries.count) {
+		fputs(grid.cells.count ? "\n" : "", terminal->out);
+		print_idle_programs(terminal, &idle);
+	}
 }
 
 void objects_print(const struct terminal *terminal, const struct object_list *list)
 {
 	AUTO_FREE bool *is_listed = xcalloc(list->trace->objects.count, sizeof(bool));
 
-	for (size_t at = 0; at < list->items.count;) {
-		CLEANUP(grid_deinit) struct grid grid = { 0 };
-		bool in_kernel = object_is_in_kernel(list->items.items[at].object);
+	vec_for_each(listed, &list->items) {
+		enum object_table table = object_table_of(listed->object);
+		bool is_first = listed == list->items.items;
 
-		fputs(at ? "\n" : "", terminal->out);
-		if (in_kernel)
-			print_kernel_heading(terminal, list->trace);
-		else
-			terminal_print(terminal, TINT_BOLD, "Programs and libraries");
-		fputs("\n\n", terminal->out);
-		add_columns(&grid, list);
-		for (; at < list->items.count &&
-		       object_is_in_kernel(list->items.items[at].object) == in_kernel;
-		     at++) {
-			add_object(&grid, terminal, list, &list->items.items[at]);
-			is_listed[list->items.items[at].id] = true;
-		}
-		grid_print(&grid, terminal);
+		is_listed[listed->id] = true;
+		if (!is_first && table == object_table_of(listed[-1].object))
+			continue;
+		fputs(is_first ? "" : "\n", terminal->out);
+		print_table(terminal, list, table);
 	}
 	print_mismatches(terminal, list->trace, is_listed);
 }
