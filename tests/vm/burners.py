@@ -20,7 +20,12 @@ class Module:
 
     @property
     def build_id(self):
-        return BUILD_ID_NOTE.search(self.data)[1].hex()
+        note = BUILD_ID_NOTE.search(self.data)
+        return note and note[1].hex()
+
+    def without_build_id(self):
+        data = BUILD_ID_NOTE.sub(lambda note: note[0].replace(b"GNU", b"XYZ", 1), self.data)
+        return dataclasses.replace(self, data=data)
 
     def save(self, path):
         """Writes it, compressed as the path's ending says."""
@@ -30,18 +35,26 @@ class Module:
         return path
 
 
-def burner(kernel, word, prefix=None):
+def burner(kernel, word, prefix=None, source="wb_alpha"):
     """The module wb_WORD, with functions PREFIX_burn and so on, and a build-id of its own.
 
     Both words have five letters, as "alpha" has, so that nothing in the file moves.
     """
     prefix = prefix or word
     assert len(word) == len(prefix) == len("alpha")
-    data = (kernel.test_modules / "wb_alpha.ko").read_bytes()
-    data = data.replace(b"wb_alpha", f"wb_{word}".encode())
+    data = (kernel.test_modules / f"{source}.ko").read_bytes()
+    data = data.replace(source.encode(), f"wb_{word}".encode())
     data = data.replace(b"alpha_", f"{prefix}_".encode())
     data = data.replace(BUILD_ID_NOTE.search(data)[1], hashlib.sha1(data).digest())
     return Module(f"wb_{word}", data, prefix)
+
+
+def saved_burners(machine, *words):
+    """Burners, each as NAME.ko in the scenario's folder."""
+    modules = [burner(machine.kernel, word) for word in words]
+    for module in modules:
+        module.save(machine.folder / f"{module.name}.ko")
+    return modules
 
 
 def codeless(kernel):

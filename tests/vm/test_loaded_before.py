@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from vm import scenario
 from vm.burners import burner, codeless, stock
 from vm.guest import cpio
@@ -76,22 +78,36 @@ def test_kernel_is_tied_to_its_boot_image(kernel_trace):
 def test_table_shows_what_was_in_the_kernel(kernel_trace):
     table = kernel_trace.read("objects")
     assert re.search(rf"wp512 +module .* matched +{re.escape(kernel_trace.wp512_path)}\n", table)
-    assert re.search(r"wb_alpha +module +\w+ +[\d.]+ ?m?s +- +observed", table)
+    assert re.search(r"wb_alpha +module +\w+ +\+[\d.]+s +- +observed", table)
 
 
-def make_own_image(folder, image, module):
-    """As dracut makes them: early microcode, then an archive with compressed modules."""
+def test_table_gives_no_rows_to_idle_bpf_programs(kernel_trace):
+    table = kernel_trace.read("objects")
+    assert re.search("Loaded throughout, with no samples of their own:.* on_module_free", table)
+    assert "_on_module_free" not in table
+
+
+# As dracut and mkinitcpio name them; the image's compressor; the module's.
+OWN_IMAGES = {"own_l": ("initramfs-{}.img", ["lz4", "-l"], ".xz"),
+              "own_g": ("initramfs-linux.img", ["gzip"], ".zst"),
+              "own_x": ("initramfs-linux-fallback.img", ["xz", "--check=crc32"], ".gz")}
+
+
+def make_own_image(folder, image, compressor, module, ending):
+    """Early microcode, then an archive with a compressed module."""
     microcode = folder / "early/kernel/x86/microcode/GenuineIntel.bin"
     microcode.parent.mkdir(parents=True)
     microcode.write_bytes(b"microcode")
-    module.save(folder / f"main/drivers/{module.name}.ko.xz")
-    image.write_bytes(cpio(folder / "early") + call("lz4", "-l", input=cpio(folder / "main")))
+    module.save(folder / f"main/drivers/{module.name}.ko{ending}")
+    image.write_bytes(cpio(folder / "early") + call(*compressor, input=cpio(folder / "main")))
 
 
 @scenario
 def preloaded(machine):
     kernel, folder = machine.kernel, machine.folder
-    modules = {word: burner(kernel, word) for word in ("extra", "dashy", "early", "own_i", "nowhr")}
+    modules = {word: burner(kernel, word)
+               for word in ("extra", "dashy", "early", "nowhr", *OWN_IMAGES)}
+    modules["large"] = burner(kernel, "large", source="wb_large")
     others = {word: burner(kernel, word, "newer") for word in ("extra", "early")}
     files = {word: module.save(folder / f"{module.name}.ko") for word, module in modules.items()}
     in_tree = {"updates/wb_extra.ko": others["extra"], "extra/wb_extra.ko.zst": modules["extra"],
@@ -102,7 +118,9 @@ def preloaded(machine):
     (folder / "boot").mkdir()
     make_image(kernel, folder / f"boot/initrd.img-{kernel.release}",
                {"kernel/wb_early.ko": files["early"]})
-    make_own_image(folder, folder / f"boot/initramfs-{kernel.release}.img", modules["own_i"])
+    for word, (name, compressor, ending) in OWN_IMAGES.items():
+        make_own_image(folder / word, folder / "boot" / name.format(kernel.release), compressor,
+                       modules[word], ending)
     (folder / f"boot/vmlinuz-{kernel.release}").write_text("another build")
 
     names = " ".join(module.name for module in modules.values())
@@ -136,9 +154,16 @@ def test_member_of_a_real_initramfs_tools_image(preloaded):
         "matched", f"/boot/initrd.img-{release}", f"usr/lib/modules/{release}/kernel/wb_early.ko")
 
 
-def test_compressed_member_after_early_microcode(preloaded):
-    assert preloaded.location(preloaded.modules["own_i"]) == (
-        "matched", f"/boot/initramfs-{preloaded.kernel.release}.img", "drivers/wb_own_i.ko.xz")
+@pytest.mark.parametrize("word", OWN_IMAGES)
+def test_compressed_member_after_early_microcode(preloaded, word):
+    name, _, ending = OWN_IMAGES[word]
+    assert preloaded.location(preloaded.modules[word]) == (
+        "matched", "/boot/" + name.format(preloaded.kernel.release),
+        f"drivers/wb_{word}.ko{ending}")
+
+
+def test_neither_the_search_nor_a_large_module_loses_anything(preloaded):
+    assert "nothing lost" in preloaded.result.stderr
 
 
 def test_another_build_on_disk_is_said_plainly(preloaded):
@@ -146,11 +171,12 @@ def test_another_build_on_disk_is_said_plainly(preloaded):
     assert preloaded.module(preloaded.modules["early"])["mismatches"] == [
         {"path": path, "build_id": preloaded.others["early"].build_id}]
     for text in (preloaded.result.stderr, preloaded.read("objects")):
-        assert path in text and "another build" in text
+        assert path in text and "the copy on disk differs" in text
 
 
 def test_file_that_is_nowhere(preloaded):
     assert preloaded.location(preloaded.modules["nowhr"]) == ("none", None, None)
+    assert re.search("wb_nowhr .* none +no file with this build-id", preloaded.read("objects"))
 
 
 def test_module_without_code(preloaded):

@@ -7,7 +7,7 @@ import pytest
 
 from harness import WORKLOADS, build
 from vm import scenario
-from vm.burners import burner, codeless, stock
+from vm.burners import burner, codeless, saved_burners, stock
 from vm.packages import call
 from vm.traces import record_machine
 
@@ -19,6 +19,7 @@ WAYS = {
     "busyp": ("busybox insmod", "third.ko"),
     "busyx": ("busybox insmod", "fourth.ko.xz"),
     "busyg": ("busybox insmod", "fifth.ko.gz"),
+    "no_id": ("insmod", "seventh.ko"),
     "finit": ("./load_module compressed", "sixth.xz"),
 }
 
@@ -35,15 +36,20 @@ def loads(machine):
     ways = dict(WAYS)
     if kernel.version == "6.1":  # it cannot unpack a module by itself
         ways["finit"] = ("insmod", "sixth")
-    modules = {word: burner(kernel, word) for word in [*ways, "boxed", "piped", "moved"]}
+    modules = {word: burner(kernel, word) for word in [*ways, "boxed", "piped", "moved", "twice"]}
+    modules["no_id"] = modules["no_id"].without_build_id()
     for word, (_, name) in ways.items():
         modules[word].save(folder / "files" / name)
     modules["boxed"].save(folder / "files/layer/inside.ko")
+    modules["twice"].save(folder / "files/one.ko")
+    modules["twice"].save(folder / "files/two.ko")
     modules["piped"].save(folder / "piped")
     modules["moved"].save(folder / "files/moved")
     burner(kernel, "moved", "decoy").save(folder / "files/wb_moved.ko")
     codeless(kernel).save(folder / "files/empty.ko")
-    stock(kernel, "crc7")[0].save(folder / "crc7")
+    for name in ("crc7", "crc8"):
+        stock(kernel, name)[0].save(folder / name)
+    (folder / "link.ko").symlink_to("disk/two.ko")
     shutil.copy("/bin/busybox", folder / "files/layer")
     for name in ("files/layer/old", "files/upper", "files/work", "files/root", "disk"):
         (folder / name).mkdir()
@@ -58,10 +64,12 @@ def loads(machine):
             insmod disk/empty.ko
             cat piped | ./load_module buffer
             cat crc7 | ./load_module buffer
+            cat crc8 | ./load_module memory
+            insmod disk/one.ko; rmmod wb_twice; insmod link.ko
             cat disk/moved | ./load_module buffer 3<disk/wb_moved.ko
             ! mount -t minix none disk/root 2>/dev/null
             for name in {names}; do burn $name; done"""]),
-        after=f"rmmod {names} wb_empty crc7 minix")
+        after=f"rmmod {names} wb_empty crc7 crc8 minix")
     trace.kernel, trace.modules, trace.ways, trace.disk = kernel, modules, ways, folder / "disk"
     return trace
 
@@ -90,6 +98,18 @@ def test_buffer_whose_file_is_in_the_tree(loads):
     assert loads.location(module) == ("matched", path, None)
 
 
+def test_memory_file_has_its_twin_in_the_tree(loads):
+    module, path = stock(loads.kernel, "crc8")
+    assert loads.location(module) == ("matched", path, None)
+
+
+def test_one_build_from_two_files(loads):
+    listed = loads.module(loads.modules["twice"])
+    assert sorted(place["path"] for place in listed["locations"]) == [
+        str(loads.disk / name) for name in ("one.ko", "two.ko")]
+    assert [bool(load["unload_ns"]) for load in listed["loads"]] == [True, False]
+
+
 def test_buffer_whose_file_is_unknown(loads):
     assert loads.location(loads.modules["piped"]) == ("none", None, None)
     loads.assert_burned(loads.modules["piped"])
@@ -107,16 +127,20 @@ def test_module_without_code(loads):
 
 @scenario
 def short_lives(machine):
-    modules = [burner(machine.kernel, f"life{number}") for number in range(6)]
-    failing = burner(machine.kernel, "fails")
-    for module in [*modules, failing]:
-        module.save(machine.folder / f"{module.name}.ko")
+    failing, settled, _, *modules = saved_burners(
+        machine, "fails", "first", "eager", *(f"life{number}" for number in range(6)))
+    large = burner(machine.kernel, "large", source="wb_large")
+    large.save(machine.folder / "wb_large.ko")
+    (machine.folder / "eager").symlink_to("/bin/busybox")
     build("load_module.c", to=machine.folder / "load_module")
     names = " ".join(module.name for module in modules)
     trace = record_machine(machine, f"""
         ! insmod wb_fails.ko init_ms=200 fail=1 2>/dev/null
-        ./load_module briefly {names} wb_life0""")
-    trace.modules, trace.failing = modules, failing
+        ./load_module briefly {names} wb_life0
+        insmod wb_first.ko init_ms=100; (exec -a insmod ./eager wb_eager.ko burn=200)
+        insmod wb_large.ko; burn wb_large; burn wb_large; burn wb_large""",
+                           after="rmmod wb_first wb_eager wb_large")
+    trace.modules, trace.failing, trace.settled, trace.large = modules, failing, settled, large
     return trace
 
 
@@ -148,6 +172,21 @@ def test_init_that_fails(short_lives):
     assert all(load["unload_ns"] for load in short_lives.module(short_lives.failing)["loads"])
 
 
+def test_freed_init_text_names_nothing(short_lives):
+    """wb_eager runs there, in the function for a parameter, before the kernel tells of its load."""
+    short_lives.assert_burned(short_lives.settled, "init_burn")
+    leaves = [frame for sample, frame in short_lives.leaves() if sample["comm"] == "eager"]
+    assert len(leaves) >= 20
+    assert not [frame for frame in leaves if frame["object"] == short_lives.settled.name]
+
+
+def test_module_with_more_symbols_than_the_ring_holds(short_lives):
+    module = short_lives.large
+    short_lives.assert_burned(module)
+    assert short_lives.location(module)[0] == "observed"
+    assert all(load["load_ns"] for load in short_lives.module(module)["loads"])
+
+
 BPF_PROGRAMS = ["before", "first", "second"]
 
 
@@ -158,10 +197,11 @@ def bpf_programs(machine):
              f"-DSUBPROGRAM={name}_spin", "-o", machine.folder / f"{name}.o",
              WORKLOADS / "bpf_burner.c")
         (machine.folder / name).symlink_to("/usr/bin/dd")
-    load = "bpftool prog loadall {0}.o /sys/fs/bpf/{0} autoattach\n"
+    build("bpf_pin.c", "-lbpf", to=machine.folder / "bpf_pin")
+    load = "./bpf_pin {0}.o /sys/fs/bpf/{0}\n"
     # The kernel lets go of an unpinned program a little later.
     use = """./{0} if=/dev/zero of=/dev/null bs=1 count=30000 status=none
-             rm -r /sys/fs/bpf/{0}
+             rm /sys/fs/bpf/{0}
              while bpftool prog show name {0}_main >/dev/null 2>&1; do sleep 0.1; done\n"""
     return record_machine(
         machine, before="mount -t bpf bpf /sys/fs/bpf\n" + load.format("before"),

@@ -1,4 +1,4 @@
-"""Kernels and surroundings that withhold something: CPUs, BTF, addresses, the host's files."""
+"""Kernels and surroundings that withhold something: CPUs, hooks, addresses, the host's files."""
 
 import re
 import shutil
@@ -7,26 +7,20 @@ import pytest
 
 from harness import REPOSITORY, build
 from vm import scenario
-from vm.burners import burner, stock
+from vm.burners import burner, saved_burners, stock
 from vm.traces import KernelTrace, record_machine
 
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
+FTRACE_ENABLED = "/proc/sys/kernel/ftrace_enabled"
 KPTR_RESTRICT = "/proc/sys/kernel/kptr_restrict"
 LOCKDOWN = "/sys/kernel/security/lockdown"
 STATIC = REPOSITORY / "build/static/waybill"
 
 
-def saved_burners(machine, *words):
-    modules = [burner(machine.kernel, word) for word in words]
-    for module in modules:
-        module.save(machine.folder / f"{module.name}.ko")
-    return modules
-
-
 @scenario
 def hotplug(machine):
     modules = saved_burners(machine, "alone", "plug1", "plug2")
-    on_cpu1 = "echo 1 >{0}; sleep 2; taskset 2 bash -c 'burn {1}'; echo 0 >{0}\n"
+    on_cpu1 = "echo 1 >{0}; sleep 1; taskset 2 bash -c 'burn {1}'; echo 0 >{0}\n"
     trace = record_machine(
         machine, before=f"for file in *.ko; do insmod $file; done; echo 0 >{CPU1}",
         during="burn wb_alone\n" + "".join(on_cpu1.format(CPU1, module.name)
@@ -42,6 +36,39 @@ def test_cpus_that_come_and_go(hotplug, which, cpu):
     module = hotplug.modules[which]
     hotplug.assert_burned(module)
     assert {sample["cpu"] for sample, _ in hotplug.leaves(build_id=module.build_id)} == {cpu}
+
+
+@scenario
+def without_fentry(machine):
+    """Also the one recording here of a command, and of waits."""
+    modules = {word: burner(machine.kernel, word) for word in ("plain", "still", "shut_")}
+    paths = {word: modules[word].save(machine.folder / f"wb_{word}.ko{ending}")
+             for word, ending in zip(modules, ["", ".xz", ".xz"])}
+    modules["crc7"], paths["crc7"] = stock(machine.kernel, "crc7")
+    modules["crc7"].save(machine.folder / "crc7.ko.xz")
+    trace = record_machine(
+        machine, target="--off-cpu", before=f"echo 0 >{FTRACE_ENABLED}",
+        during="""insmod wb_plain.ko; insmod wb_still.ko.xz
+                  busybox insmod wb_shut_.ko.xz; busybox insmod crc7.ko.xz
+                  burn wb_plain; burn wb_still; burn wb_shut_""",
+        after=f"echo 1 >{FTRACE_ENABLED}; rmmod wb_plain wb_still wb_shut_ crc7")
+    trace.modules, trace.paths = modules, paths
+    return trace
+
+
+@pytest.mark.parametrize("word, evidence", [
+    ("plain", "observed"), ("still", "observed"), ("crc7", "matched"), ("shut_", "none")],
+    ids=["descriptor", "buffer-with-file-open", "buffer-in-tree", "buffer-with-file-closed"])
+def test_without_fentry(without_fentry, word, evidence):
+    module = without_fentry.modules[word]
+    path = None if evidence == "none" else str(without_fentry.paths[word])
+    assert without_fentry.location(module) == (evidence, path, None)
+    if module.prefix:
+        without_fentry.assert_burned(module)
+
+
+def test_waits_are_recorded(without_fentry):
+    assert without_fentry.stacks("--event", "off-cpu").count("do_wait_[k]") > 0
 
 
 @scenario

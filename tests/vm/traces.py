@@ -48,8 +48,8 @@ class KernelTrace(Trace):
 
     def functions(self, module):
         """How many samples each of a module's functions has. None stands for unnamed code."""
-        return collections.Counter(frame["symbol"]
-                                   for _, frame in self.leaves(build_id=module.build_id))
+        leaves = self.leaves(kind="module", object=module.name, build_id=module.build_id)
+        return collections.Counter(frame["symbol"] for _, frame in leaves)
 
     def assert_burned(self, module, *suffixes):
         counts = self.functions(module)
@@ -58,13 +58,15 @@ class KernelTrace(Trace):
                    for name in counts), counts
 
 
-def record_machine(machine, during, before="", after="", name="trace", launcher="waybill"):
+def record_machine(machine, during, before="", after="", name="trace", launcher="waybill",
+                   target="-a"):
     """Records the guest while the script `during` runs.
 
     `before` and `after` run in the recorder's own mount namespace, `after` come what may.
     """
     script = (f"{PRELUDE}\ntrap {shlex.quote('set +e; ' + after)} EXIT\n{before}\n"
-              f"{launcher} record -a -F 499 -o {name}.waybill -- bash -ec {shlex.quote(during)}")
+              f"{launcher} record {target} -F 499 -o {name}.waybill -- "
+              f"bash -ec {shlex.quote(during)}")
     result = machine.run(f"unshare -m bash -euc {shlex.quote(script)}")
     return KernelTrace(machine.folder / f"{name}.waybill", result)
 

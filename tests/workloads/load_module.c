@@ -2,6 +2,7 @@
  * Loads kernel modules in ways that kmod and busybox do not.
  *
  *   load_module buffer             from standard input, with init_module
+ *   load_module memory             from standard input, with finit_module on a memfd
  *   load_module compressed FILE    with finit_module, leaving the unpacking to the kernel
  *   load_module briefly NAME...    each NAME.ko in turn, under the thread name NAME: 70 ms in its
  *                                  init function, 70 ms of work, and it is unloaded
@@ -12,14 +13,24 @@
 #include <linux/module.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static char image[8 << 20];
+
+static void load_memory_file(void)
+{
+	int fd = memfd_create("module", 0);
+
+	if (write(fd, image, fread(image, 1, sizeof(image), stdin)) < 0 ||
+	    syscall(SYS_finit_module, fd, "", 0))
+		err(1, "finit_module");
+}
+
 static void load_buffer(void)
 {
-	static char image[8 << 20];
-
 	if (syscall(SYS_init_module, image, fread(image, 1, sizeof(image), stdin), ""))
 		err(1, "init_module");
 }
@@ -52,12 +63,14 @@ int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "buffer"))
 		load_buffer();
+	else if (argc == 2 && !strcmp(argv[1], "memory"))
+		load_memory_file();
 	else if (argc == 3 && !strcmp(argv[1], "compressed"))
 		load_file(argv[2], "", MODULE_INIT_COMPRESSED_FILE);
 	else if (argc > 2 && !strcmp(argv[1], "briefly"))
 		for (int i = 2; i < argc; i++)
 			load_briefly(argv[i]);
 	else
-		errx(2, "usage: load_module buffer | compressed FILE | briefly NAME...");
+		errx(2, "usage: load_module buffer | memory | compressed FILE | briefly NAME...");
 	return 0;
 }

@@ -17,13 +17,15 @@ static bool fail;
 module_param(init_ms, uint, 0);
 module_param(fail, bool, 0);
 
+/* A long turn counts as a millisecond: the emulator was not running, so there were no samples. */
 static __always_inline void spin(unsigned int ms)
 {
-	u64 end = ktime_get_ns() + (u64)ms * NSEC_PER_MSEC;
+	for (u64 spent = 0; spent < (u64)ms * NSEC_PER_MSEC;) {
+		u64 start = ktime_get_ns();
 
-	while (ktime_get_ns() < end) {
-		for (unsigned int i = 0; i < 100000; i++)
+		for (unsigned int i = 0; i < 50000; i++)
 			barrier();
+		spent += min_t(u64, ktime_get_ns() - start, NSEC_PER_MSEC);
 		cond_resched();
 	}
 }
