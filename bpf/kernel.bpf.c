@@ -6,6 +6,12 @@
 #define STB_GLOBAL 1
 #define STB_WEAK 2
 
+static __always_inline bool is_text_end(const char *name)
+{
+	return name[0] == '_' && name[1] == 'e' && name[2] == 't' && name[3] == 'e' &&
+	       name[4] == 'x' && name[5] == 't' && !name[6];
+}
+
 /* Writes a kernel_symbol and its name for each function of the core kernel. */
 SEC("iter/ksym")
 int list_symbols(struct bpf_iter__ksym *context)
@@ -19,7 +25,8 @@ int list_symbols(struct bpf_iter__ksym *context)
 	struct kernel_symbol *entry = (void *)scratch->bytes;
 	char type = symbol->type;
 
-	if (type != 't' && type != 'T' && type != 'w' && type != 'W')
+	/* On arm64 `_etext` counts as data. */
+	if (type != 't' && type != 'T' && type != 'w' && type != 'W' && !is_text_end(symbol->name))
 		return 0;
 
 	long size = bpf_probe_read_kernel_str(entry + 1, SYMBOL_NAME_MAX, symbol->name);

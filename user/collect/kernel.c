@@ -5,11 +5,14 @@
 #include "collect/state.h"
 #include "locate/modules.h"
 
+/* From _text, which arm64's kallsyms may leave out, to _stext: the kernel's SEGMENT_ALIGN. */
+#define ARM64_HEAD_SIZE (64 * KIB)
+
 struct symbols_job {
 	struct job job;
 	struct event_source *source;
 	struct kernel_symbols *symbols;
-	uint64_t text_start, text_end;
+	uint64_t head_size, text_start, text_end;
 };
 
 static uint16_t elf_machine(const struct collector *collector)
@@ -58,8 +61,8 @@ static void run_symbols(struct job *base)
 	     !job->text_end && kernel_symbol_next(&entries, &symbol, &name);) {
 		if (name[0] != '_')
 			continue;
-		if (!job->text_start && (strcmp(name, "_text") == 0 || strcmp(name, "_stext") == 0))
-			job->text_start = symbol.address;
+		if (strcmp(name, "_stext") == 0)
+			job->text_start = symbol.address - job->head_size;
 		if (strcmp(name, "_etext") == 0)
 			job->text_end = symbol.address;
 	}
@@ -98,6 +101,7 @@ void kernel_read(struct collector *collector)
 
 	job->job = (struct job){ run_symbols, finish_symbols, .gate = &kernel->reading };
 	job->source = collector->reader.source;
+	job->head_size = collector->is_arm64 ? ARM64_HEAD_SIZE : 0;
 	workers_submit(&collector->workers, &job->job);
 	kernel_locate_image(collector);
 }
