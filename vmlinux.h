@@ -104,6 +104,7 @@ struct timespec64 {
 struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	__s64 i_size;
 	__u32 i_generation;
 	struct hlist_head i_dentry;

@@ -15,6 +15,7 @@ enum {
 };
 
 #define USER32_CS 0x23
+#define USER_DS 0x2b
 #define NR_FINIT_MODULE 313
 #define NR_FINIT_MODULE_32 350
 
@@ -28,7 +29,20 @@ enum {
 #define SIGNAL_FRAME_STEP 64
 #define SIGNAL_FRAME_PHASE 16
 #define SIGNAL_FRAME_SP 144
-#define SIGNAL_FRAME_SP_32 40
+#define SIGNAL_FRAME_STEP_32 16
+
+/*
+ * A 32-bit frame may have no stack_t, so it is known by its sigcontext, which has two selectors and
+ * two copies of sp. That starts at a multiple of the step, or 4 bytes on.
+ */
+static __always_inline __u32 signal_frame_sp_32(const __u32 *context)
+{
+	const int sp = 7, cs = 15, sp_again = 17, ss = 18;
+
+	if ((__u16)context[cs] != USER32_CS || (__u16)context[ss] != USER_DS)
+		return 0;
+	return context[sp] == context[sp_again] ? context[sp] : 0;
+}
 
 static __always_inline bool registers_are_user(const __u64 *registers)
 {

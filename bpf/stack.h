@@ -1,13 +1,13 @@
 /* Takes a task's user registers and the live part of its user stack. */
 #pragma once
 
-#include "arch.h"
-#include "task.h"
+#include "goroutine.h"
 
 #define PIECE 4096
 #define PIECES_TRIED 512 /* untouched pages are skipped, so a stack can span more than is kept */
-#define UNBOUNDED_STACK (64 * 1024)
-#define SIGNAL_FRAME_PLACES 1024
+#define RANGES_KEPT_BACK 3 /* for a second stack, a goroutine's, and code */
+#define HANDLER_STACK_GUESS (32 * 1024)
+#define CODE_SIZE 48
 
 /* What fills `data` is bounded by USER_STACK_MAX, or by less where it is a wait's stash. */
 #define DEFINE_SAMPLE_BUFFER(name, stack_limit)                          \
@@ -33,11 +33,6 @@ struct stack_copy {
 	struct task_struct *task;
 };
 
-/* The start of Go's runtime.g. */
-struct goroutine {
-	__u64 low, high, guard, c_guard;
-};
-
 /* stack_t */
 struct signal_stack {
 	__u64 start, flags, size;
@@ -50,16 +45,10 @@ static __always_inline struct sample_buffer *get_sample_buffer(enum sample_scrat
 	return array_item(&sample_buffers, user * settings.cpu_count + cpu);
 }
 
-/* Another task's memory can be read only by a program that may sleep. */
-static __always_inline long read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
-				      bool is_remote)
-{
-	if (is_remote)
-		return bpf_copy_from_user_task(to, size, (void *)from, task, 0);
-	return bpf_probe_read_user(to, size, (void *)from);
-}
-
-/* Copies up to the next page boundary, or steps over a page that is not there. */
+/*
+ * Copies up to the next page boundary. A page that was never touched is stepped over, or, once
+ * ranges run short, given as the zeros that it stands for.
+ */
 static __always_inline long copy_piece(struct stack_copy *copy, __u32 limit, bool is_remote)
 {
 	struct sample_buffer *buffer = copy->buffer;
@@ -71,13 +60,15 @@ static __always_inline long copy_piece(struct stack_copy *copy, __u32 limit, boo
 	if (size > buffer->end - at)
 		size = buffer->end - at;
 	buffer->at += size;
-	if (read_user(buffer->data + BOUNDED(sample->stack_size, limit), BOUNDED(size, PIECE), at,
-		      copy->task, is_remote))
-		return LOOP_ON;
 
 	struct stack_range *last = &sample->ranges[(sample->range_count - 1) % USER_STACK_RANGES];
+	bool adjoins = sample->range_count && last->address + last->size == at;
 
-	if (!sample->range_count || last->address + last->size != at) {
+	if (read_user(buffer->data + BOUNDED(sample->stack_size, limit), BOUNDED(size, PIECE), at,
+		      copy->task, is_remote) &&
+	    (!adjoins || sample->range_count < USER_STACK_RANGES - RANGES_KEPT_BACK))
+		return LOOP_ON;
+	if (!adjoins) {
 		if (sample->range_count >= USER_STACK_RANGES)
 			return LOOP_STOP;
 		last = &sample->ranges[sample->range_count++ % USER_STACK_RANGES];
@@ -93,34 +84,15 @@ static long copy_own_piece(UNUSED __u32 index, struct stack_copy *copy)
 	return copy_piece(copy, USER_STACK_MAX, false);
 }
 
-static __always_inline void copy_stack(struct stack_copy *copy, __u64 sp, __u64 top, void *piece)
+static __always_inline void copy_memory(struct stack_copy *copy, __u64 from, __u64 to, void *piece)
 {
-	copy->buffer->at = (sp - STACK_RED_ZONE) & ~7ULL;
-	copy->buffer->end = (top + 7) & ~7ULL;
+	copy->buffer->at = from & ~7ULL;
+	copy->buffer->end = (to + 7) & ~7ULL;
 	bpf_loop(PIECES_TRIED, piece, copy, 0);
 }
 
-static __always_inline __u64 goroutine_top(struct task_struct *task, __u64 g, __u64 sp,
-					   bool is_remote)
-{
-	struct goroutine goroutine;
-
-	/* A read that faults is slow, and in other programs the register holds anything. */
-	if (g % 8 || !find_vma((__u64)BPF_CORE_READ(task, mm), g) ||
-	    read_user(&goroutine, sizeof(goroutine), g, task, is_remote))
-		return 0;
-
-	__u64 size = goroutine.high - goroutine.low;
-
-	if (sp < goroutine.low || sp > goroutine.high || (size & (size - 1)) ||
-	    goroutine.c_guard != ~0ULL)
-		return 0;
-	return goroutine.high;
-}
-
-/* Where the stack that holds `sp` ends. `is_known` is false for a guess, as for a fibre's. */
-static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, __u64 g, bool is_remote,
-				       bool *is_known)
+/* Where the stack that holds `sp` ends, if it is a thread's own. Otherwise, how far to look. */
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool *is_known)
 {
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	struct vm_area_struct *vma = (void *)find_vma((__u64)mm, sp);
@@ -130,76 +102,130 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, __u64
 	*is_known = true;
 	if (sp <= top && top < end)
 		return top + 16;
-	top = goroutine_top(task, g, sp, is_remote);
-	if (top)
-		return top;
-	/* A C library puts a thread's control block above its stack. The main thread's is apart. */
+	/*
+	 * A C library puts a thread's control block above its stack. The main thread's is apart,
+	 * unless it was forked from another, and may by chance share a mapping with a fibre's stack.
+	 */
 	top = thread_pointer(task);
-	if (sp < top && top < end && top - sp <= PIECES_TRIED * PIECE)
-		return top;
+	if (sp < top && top < end && top - sp <= PIECES_TRIED * PIECE) {
+		*is_known = task->pid != task->tgid;
+		if (*is_known)
+			return top;
+		end = top;
+	}
 	*is_known = false;
-	return end - sp <= USER_STACK_MAX ? end : sp + UNBOUNDED_STACK;
+	return end - sp <= USER_STACK_MAX ? end : sp + USER_STACK_MAX;
 }
 
-/*
- * Looks through the bytes copied, from the top down, for the frame of a signal that came from
- * another stack, and leaves that stack's pointer in buffer->end.
- */
-static long find_interrupted_sp(UNUSED __u32 index, struct stack_copy *copy)
+/* The interrupted sp, if `bytes` are the stack_t of a signal that came to this stack from another. */
+static __always_inline __u64 signal_frame_sp(const void *bytes, __u64 handler_sp)
 {
-	struct sample_buffer *buffer = copy->buffer;
-	const struct sample_event *sample = &buffer->sample;
-	bool is_32_bit = sample->event.flags & EVENT_32_BIT;
-	__u64 at = buffer->at -= is_32_bit ? 4 : SIGNAL_FRAME_STEP;
-
-	if (at < sample->ranges[0].address)
-		return LOOP_STOP;
-
-	const void *bytes = buffer->data + BOUNDED(at - sample->ranges[0].address, USER_STACK_MAX);
-	const __u32 *narrow = bytes;
-	struct signal_stack stack = *(const struct signal_stack *)bytes;
+	const struct signal_stack *stack = bytes;
 	__u64 sp = *(const __u64 *)(bytes + SIGNAL_FRAME_SP);
 
-	if (is_32_bit) {
-		stack = (struct signal_stack){ narrow[0], narrow[1], narrow[2] };
-		sp = narrow[SIGNAL_FRAME_SP_32 / 4];
-	}
-	if (at - stack.start >= stack.size || stack.size > 1U << 30 || (stack.flags & 0x7ffffffc) ||
-	    !sp || sp - stack.start < stack.size)
-		return LOOP_ON;
-	buffer->end = sp;
-	return LOOP_STOP;
+	if (handler_sp - stack->start >= stack->size || stack->size > 1U << 30 ||
+	    (stack->flags & 0x7ffffffc) || sp - stack->start < stack->size)
+		return 0;
+	return sp;
 }
 
-static __always_inline __u64 interrupted_sp(struct stack_copy *copy)
-{
-	struct sample_buffer *buffer = copy->buffer;
-	const struct stack_range *range = &buffer->sample.ranges[0];
+struct signal_search {
+	struct sample_buffer *buffer;
+	__u64 top;
+};
 
-	if (!buffer->sample.range_count)
-		return 0;
-	buffer->at = ((range->address + range->size - SIGNAL_FRAME_SP) & -SIGNAL_FRAME_STEP) +
-		     SIGNAL_FRAME_PHASE;
+/*
+ * Looks through the bytes copied for such a frame, and leaves its sp in buffer->end. Gaps between
+ * ranges are whole pages, so an offset is aligned as its address is.
+ */
+static long find_interrupted_sp(UNUSED __u32 index, struct signal_search *search)
+{
+	struct sample_buffer *buffer = search->buffer;
+	const struct sample_event *sample = &buffer->sample;
+	const void *bytes = buffer->data + BOUNDED(buffer->at, USER_STACK_MAX);
+	__u64 sp = sample->registers[REGISTER_SP];
+
+	if (buffer->at + SIGNAL_FRAME_SP >= sample->stack_size)
+		return LOOP_STOP;
+#ifdef SIGNAL_FRAME_STEP_32
+	if (sample->event.flags & EVENT_32_BIT) {
+		__u32 found = signal_frame_sp_32(bytes) ?: signal_frame_sp_32(bytes + 4);
+
+		buffer->at += SIGNAL_FRAME_STEP_32;
+		buffer->end = found < sp || found > search->top ? found : 0;
+		return buffer->end ? LOOP_STOP : LOOP_ON;
+	}
+#endif
+	buffer->at += SIGNAL_FRAME_STEP;
+	buffer->end = signal_frame_sp(bytes, sp);
+	return buffer->end ? LOOP_STOP : LOOP_ON;
+}
+
+static __always_inline __u64 interrupted_sp(struct sample_buffer *buffer, __u64 top)
+{
+	struct signal_search search = { buffer, top };
+
+	buffer->at = (SIGNAL_FRAME_PHASE - buffer->sample.ranges[0].address) % SIGNAL_FRAME_STEP;
 	buffer->end = 0;
-	bpf_loop(SIGNAL_FRAME_PLACES * 4, find_interrupted_sp, copy, 0);
+	bpf_loop(USER_STACK_MAX / 16, find_interrupted_sp, &search, 0);
 	return buffer->end;
 }
 
-/* Copies the stack in use and, from a signal handler on a stack of its own, the interrupted one. */
-static __always_inline void take_user_stack(struct stack_copy *copy, void *piece, bool is_remote)
+/*
+ * Copies the start of a stack that may be a signal handler's own. Leaves in `from` and `top` what
+ * to copy next: the stack that was interrupted, or else the rest of this one. True if that is
+ * a thread's own.
+ */
+static __always_inline bool copy_handler_stack(struct stack_copy *copy, bool is_certain, __u64 *from,
+					       __u64 *top, void *piece)
 {
-	const __u64 *registers = copy->buffer->sample.registers;
-	struct task_struct *task = copy->task;
-	__u64 sp = registers[REGISTER_SP], top = task->sas_ss_sp + task->sas_ss_size;
+	__u64 end = (*from + HANDLER_STACK_GUESS) & -PIECE;
 	bool is_known = false;
 
-	/* SS_AUTODISARM clears the task's signal stack while it is in use: then it is a guess. */
-	if (sp - task->sas_ss_sp >= task->sas_ss_size)
-		top = stack_top(task, sp, registers[REGISTER_GO_G], is_remote, &is_known);
-	copy_stack(copy, sp, top, piece);
-	sp = is_known ? 0 : interrupted_sp(copy);
-	if (sp)
-		copy_stack(copy, sp, stack_top(task, sp, 0, is_remote, &is_known), piece);
+	if (is_certain || end > *top)
+		end = *top;
+	copy_memory(copy, *from, end, piece);
+
+	__u64 sp = interrupted_sp(copy->buffer, *top);
+
+	*from = end;
+	if (sp) {
+		*from = sp - STACK_RED_ZONE;
+		*top = stack_top(copy->task, sp, &is_known);
+	}
+	return is_known;
+}
+
+static __always_inline void take_user_stack(struct stack_copy *copy, void *piece, bool is_remote)
+{
+	struct sample_event *sample = &copy->buffer->sample;
+	struct task_struct *task = copy->task;
+	__u64 sp = sample->registers[REGISTER_SP], ip = sample->registers[REGISTER_IP];
+	__u64 from = sp - STACK_RED_ZONE, top = task->sas_ss_sp + task->sas_ss_size;
+	bool is_in_handler = sp - task->sas_ss_sp < task->sas_ss_size, is_known = false;
+	struct go_stacks go = { 0 };
+
+	if (!is_in_handler) {
+		go = find_go_stacks(task, sp, sample->registers[REGISTER_GO_G], is_remote);
+		top = stack_top(task, sp, &is_known);
+	}
+	/* Go only estimates where a system stack ends, unless it has made that stack itself. */
+	if (go.top && !is_known) {
+		top = go.top;
+		is_known = true;
+	}
+	/* SS_AUTODISARM hides a signal stack while it is in use, so any unknown one may be that. */
+	if (!is_known)
+		is_known = copy_handler_stack(copy, is_in_handler, &from, &top, piece);
+	copy_memory(copy, from, top, piece);
+	if (!is_known && !(sample->event.flags & EVENT_32_BIT))
+		sample->event.flags |= EVENT_ON_FIBRE;
+	if (go.left_top)
+		copy_memory(copy, go.left_sp - STACK_RED_ZONE, go.left_top, piece);
+	sample->goroutine_sp = go.is_left_sp_recorded ? go.left_sp : 0;
+	/* Generated code has no unwind data, but its next instructions tell if its frame is built. */
+	if (sample->event.flags & EVENT_GENERATED)
+		copy_memory(copy, ip, ip + CODE_SIZE, piece);
 }
 
 static __always_inline void take_leaf_mapping(struct task_struct *task, struct sample_event *sample)
@@ -214,6 +240,8 @@ static __always_inline void take_leaf_mapping(struct task_struct *task, struct s
 	sample->leaf.end = BPF_CORE_READ(vma, vm_end);
 	sample->leaf.offset = BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift;
 	sample->leaf.inode = file ? BPF_CORE_READ(file, f_inode, i_ino) : 0;
+	if (!file || !BPF_CORE_READ(file, f_inode, i_nlink))
+		sample->event.flags |= EVENT_GENERATED;
 }
 
 /* Exec replaces the memory well before the registers; start_code is set just before them. */
@@ -229,6 +257,7 @@ static __always_inline void begin_sample(struct sample_event *sample, enum event
 	sample->cpu = bpf_get_smp_processor_id();
 	sample->stack_size = sample->range_count = sample->kernel_depth = 0;
 	sample->leaf = (struct leaf_mapping){ 0 };
+	sample->goroutine_sp = 0;
 	identify_task(task, tid, &sample->task);
 }
 

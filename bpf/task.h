@@ -1,7 +1,7 @@
 /* Who a task is, as the recorder sees it, and whether it is in the recording's scope. */
 #pragma once
 
-#include "common.h"
+#include "arch.h"
 
 /* In lookup.bpf.c. They take addresses as numbers, so that the verifier checks each just once. */
 __u32 pid_number(__u64 pid);
@@ -22,6 +22,15 @@ static __always_inline __u32 task_pid(struct task_struct *task)
 	if (!settings.pid_namespace)
 		return task->tgid;
 	return pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+/* Another task's memory can be read only by a program that may sleep. A failure gives zeros. */
+static __always_inline long read_user(void *to, __u32 size, __u64 from, struct task_struct *task,
+				      bool is_remote)
+{
+	if (is_remote)
+		return bpf_copy_from_user_task(to, size, (void *)from, task, 0);
+	return bpf_probe_read_user(to, size, (void *)from);
 }
 
 static __always_inline __u32 get_marks(__u32 tid)

@@ -100,8 +100,13 @@ static __always_inline enum stack_state stash_own_stack(struct task_struct *task
 	__u64 sp = read_word(registers + REGISTER_SP), g = read_word(registers + REGISTER_GO_G);
 
 	buffer->sample.stack_size = buffer->sample.range_count = 0;
-	if (has_user_context(task))
-		copy_stack(&copy, sp, stack_top(task, sp, g, false, &is_known), copy_stash_piece);
+	if (has_user_context(task)) {
+		__u64 top = stack_top(task, sp, &is_known);
+
+		if (!is_known)
+			top = find_go_stacks(task, sp, g, false).top ?: top;
+		copy_memory(&copy, sp - STACK_RED_ZONE, top, copy_stash_piece);
+	}
 	return STACK_STASHED;
 }
 

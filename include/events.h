@@ -46,6 +46,8 @@ enum event_flags {
 	EVENT_32_BIT = 1 << 2,
 	EVENT_RING_SHORT = 1 << 3, /* the user stack was left behind */
 	EVENT_KERNEL_CUT = 1 << 4,
+	EVENT_ON_FIBRE = 1 << 14,  /* the outermost stack is one that the program made itself */
+	EVENT_GENERATED = 1 << 15, /* the code has no file on disk, so a range holds its next bytes */
 	/* Of tasks. */
 	EVENT_LAST = 1 << 5, /* thread of its process, or batch of a module's symbols */
 	/* Of modules, code and mappings. */
@@ -98,6 +100,7 @@ struct sample_event {
 	__u32 range_count;
 	__u32 kernel_depth;
 	__u64 link; /* of an EVENT_SAMPLE on arm64: the link register, in whichever mode it hit */
+	__u64 goroutine_sp; /* where Go left it for the system stack, or 0 */
 	struct leaf_mapping leaf;
 	struct stack_range ranges[USER_STACK_RANGES];
 	__u64 registers[USER_REGISTER_WORDS];

@@ -151,6 +151,8 @@ static enum stack_end unwind_user(struct resolver *resolver, struct unwind_stack
 		.in_kernel = event->event.flags & EVENT_IN_KERNEL,
 		.registers = (const uint64_t *)event->registers,
 		.pac_mask = resolver->collector->options.pac_mask,
+		.is_on_fibre = event->event.flags & EVENT_ON_FIBRE,
+		.goroutine_sp = event->goroutine_sp,
 		.ranges = ranges,
 		.range_count = MIN(event->range_count, USER_STACK_RANGES),
 	};

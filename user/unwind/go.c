@@ -41,13 +41,17 @@ static void mark_injected(const struct architecture *architecture, int32_t size,
 static void switched_rule(const struct architecture *architecture,
 			  const struct go_function *function, uint32_t size, struct rule *rule)
 {
-	if (is_runtime(function, "mcall") || is_runtime(function, "clone")) {
+	if (is_runtime(function, "mcall") || is_runtime(function, "morestack") ||
+	    is_runtime(function, "clone")) {
 		/* The scheduler and new threads start afresh, and never go back. */
 		rule_init(rule, RULE_ROOT);
 	} else if (size && architecture == &architecture_x86_64) {
 		rule_init_step(rule, architecture->ip, architecture->fp, 16);
 		rule_add_saved(rule, architecture->ip, -8);
 		rule_add_saved(rule, architecture->fp, -16);
+	} else if (is_runtime(function, "systemstack") || is_runtime(function, "asmcgocall")) {
+		frame_rule(architecture, (int32_t)size, rule);
+		rule->flags |= RULE_GOROUTINE;
 	} else {
 		rule_init(rule, RULE_OTHER_STACK);
 	}

@@ -140,6 +140,9 @@ bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *ad
 		recover_intricate(machine, rule, cfa);
 	else
 		recover_saved(machine, rule, cfa);
+
+	bool was_on_stack = registers->saved & register_bit(rule->return_column);
+
 	if (!machine_get(machine, sp_number, &sp) ||
 	    !machine_get(machine, rule->return_column, address))
 		return false;
@@ -147,7 +150,10 @@ bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *ad
 	/* The call overwrote the link register, so the caller must have saved its own. */
 	registers->known &= ~register_bit(rule->return_column);
 	machine->sp_is_estimate = false;
-	return rule->flags & RULE_INTERRUPTS || may_be_caller(machine, callee_sp, sp);
+	if (rule->flags & RULE_INTERRUPTS)
+		return true;
+	/* A return address that was read from the stack took room there. */
+	return may_be_caller(machine, callee_sp, sp) && (sp != callee_sp || !was_on_stack);
 }
 
 bool machine_step_frame_pointer(struct machine *machine, const struct rule *rule, uint64_t *address)

@@ -44,6 +44,7 @@ enum rule_flags {
 	RULE_CLONE = 1 << 4,      /* after clone(): the root, in the child */
 	RULE_INTRICATE = 1 << 5,  /* some recovery is other than RECOVER_AT_OFFSET */
 	RULE_REALIGNED = 1 << 6,  /* the frame record is a copy, some way below the caller's sp */
+	RULE_GOROUTINE = 1 << 7,  /* the frame is where the goroutine's stack was left */
 };
 
 /* Cached rules are cut short after `registers[count - 1]`. There is no padding. */

@@ -5,6 +5,8 @@
 /* Stands for "not yet" among the values of enum stack_end. */
 #define KEEP_GOING STACK_END_COUNT
 
+#define STACK_ALIGNMENT 16
+
 struct walk {
 	struct machine machine;
 	unwind_find_code *find_code;
@@ -14,6 +16,7 @@ struct walk {
 	uint64_t address;
 	bool is_return;
 	bool is_guess; /* no unwind data led to this frame */
+	uint64_t goroutine_sp; /* until it has been used */
 	struct rule scratch;
 };
 
@@ -140,6 +143,13 @@ static enum stack_end follow(struct walk *walk, const struct rule *rule)
 
 	if (rule->flags & RULE_CLONE && is_new_thread(walk))
 		return END_ROOT;
+	if (rule->flags & RULE_GOROUTINE) {
+		if (!walk->goroutine_sp)
+			return END_STACK_MISSING;
+		registers_set(&machine->registers, machine->architecture->sp, walk->goroutine_sp);
+		machine->sp_is_estimate = false;
+		walk->goroutine_sp = 0;
+	}
 	switch (rule->kind) {
 	case RULE_STEP:
 		machine->missed_memory = false;
@@ -173,6 +183,31 @@ static bool add_frame(struct walk *walk, bool is_return)
 	return true;
 }
 
+/*
+ * A program that starts a fibre by itself makes up a return address for its first function: zero,
+ * or the start of a function that ends the fibre. It lies where a call would have put it.
+ */
+static bool is_below_fibre(const struct walk *walk)
+{
+	const struct machine *machine = &walk->machine;
+	uint64_t address = walk->address - walk->code.bias, start, size;
+
+	if (!machine->sample->is_on_fibre || !walk->is_return || walk->is_guess ||
+	    machine->registers.values[machine->architecture->sp] % STACK_ALIGNMENT)
+		return false;
+	return !walk->address ||
+	       (walk->code.table && unwind_table_function(walk->code.table, address, &start, &size) &&
+		start == address);
+}
+
+/* For an address that no call returns to. */
+static enum stack_end end_at_stray(const struct walk *walk, enum stack_end cause)
+{
+	if (is_below_fibre(walk))
+		return END_ROOT;
+	return walk->is_guess ? END_NO_RULE : cause;
+}
+
 /* Adds the frame at `walk->address`, and moves on to its caller. */
 static enum stack_end visit(struct walk *walk, uint16_t *flags)
 {
@@ -182,14 +217,14 @@ static enum stack_end visit(struct walk *walk, uint16_t *flags)
 	enum stack_end end;
 
 	if (answer == UNWIND_NOT_CODE)
-		return walk->is_guess ? END_NO_RULE : END_OUTSIDE_CODE;
+		return end_at_stray(walk, END_OUTSIDE_CODE);
 	if (answer == UNWIND_UNREAD) {
 		*flags = 0;
 		return add_frame(walk, walk->is_return) ? END_OBJECT_UNREAD : END_TOO_DEEP;
 	}
 	rule = current_rule(walk);
 	if (rule->kind == RULE_NOT_A_FRAME)
-		return walk->is_guess ? END_NO_RULE : END_BAD_RULE;
+		return end_at_stray(walk, END_BAD_RULE);
 	*flags = rule->flags;
 	if (!add_frame(walk, walk->is_return && !(rule->flags & RULE_TRAMPOLINE)))
 		return END_TOO_DEEP;
@@ -210,6 +245,7 @@ enum stack_end unwind(const struct unwind_sample *sample, unwind_find_code *find
 		.find_code = find_code,
 		.context = context,
 		.stack = stack,
+		.goroutine_sp = sample->goroutine_sp,
 		.address = unwind_ip(sample->abi, sample->registers),
 	};
 	uint16_t last_flags = 0; /* of the last frame's rule */

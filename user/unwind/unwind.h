@@ -57,6 +57,8 @@ struct unwind_sample {
 	uint64_t pac_mask; /* arm64: the bits of a return address that hold its signature */
 	const struct unwind_range *ranges; /* of stack bytes, in any order */
 	size_t range_count;
+	bool is_on_fibre;      /* the outermost stack is one that the program made itself */
+	uint64_t goroutine_sp; /* where Go left it for the system stack, or 0 */
 };
 
 /* The executable mapping that holds an address. */

@@ -1,0 +1,91 @@
+/*
+ * Finds a Go thread's stacks. Goroutines have theirs in the heap, and borrow the thread's own, the
+ * system stack, for the runtime's heavier work, for the vDSO and for C code.
+ */
+#pragma once
+
+#include "task.h"
+
+/* runtime.m.curg is one word earlier from Go 1.25 on. Its neighbour is then as good as never set. */
+#define MACHINE_CURRENT_AT 184
+
+/* The start of runtime.g, which every version has kept. */
+struct goroutine {
+	__u64 low, high, guard, c_guard;
+	__u64 panic, defer, machine;
+	__u64 saved_sp; /* while its thread is on the system stack */
+};
+
+struct go_stacks {
+	__u64 top;                /* of the one in use, or 0 */
+	__u64 left_sp, left_top;  /* the live part of the goroutine's, if that is another; or 0 */
+	bool is_left_sp_recorded; /* by the runtime, as it left */
+};
+
+static __always_inline bool is_system_stack(const struct goroutine *goroutine)
+{
+	return goroutine->c_guard != ~0ULL;
+}
+
+static __always_inline bool goroutine_holds(const struct goroutine *goroutine, __u64 address)
+{
+	return goroutine->low <= address && address <= goroutine->high;
+}
+
+static __always_inline bool read_goroutine(struct task_struct *task, __u64 g, bool is_remote,
+					   struct goroutine *goroutine)
+{
+	/* A read that faults is slow, and `g` may be anything. */
+	if (!g || g % 8 || !find_vma((__u64)BPF_CORE_READ(task, mm), g) ||
+	    read_user(goroutine, sizeof(*goroutine), g, task, is_remote))
+		return false;
+
+	__u64 size = goroutine->high - goroutine->low;
+
+	if (!goroutine->machine || goroutine->high <= goroutine->low)
+		return false;
+	if (!is_system_stack(goroutine))
+		return !(size & (size - 1));
+	return goroutine->guard == goroutine->c_guard && goroutine->guard - goroutine->low - 1 < size;
+}
+
+/* Go code keeps it in a register. C code has other uses for that, but leaves the copy in TLS. */
+static __always_inline bool read_running(struct task_struct *task, __u64 g, bool is_remote,
+					 struct goroutine *goroutine)
+{
+	return read_goroutine(task, g, is_remote, goroutine) ||
+	       (!read_user(&g, sizeof(g), thread_pointer(task) - sizeof(g), task, is_remote) &&
+		read_goroutine(task, g, is_remote, goroutine));
+}
+
+static __always_inline struct go_stacks find_go_stacks(struct task_struct *task, __u64 sp, __u64 g,
+						       bool is_remote)
+{
+	struct go_stacks found = { 0 };
+	struct goroutine goroutine;
+	__u64 current[2];
+
+	/* Go gives every thread a signal stack, and few other programs do. */
+	if (!task->sas_ss_size || !read_running(task, g, is_remote, &goroutine))
+		return found;
+	if (goroutine_holds(&goroutine, sp))
+		found.top = goroutine.high;
+	if (is_system_stack(&goroutine)) {
+		__u64 machine = goroutine.machine;
+
+		if (read_user(current, sizeof(current), machine + MACHINE_CURRENT_AT, task,
+			      is_remote) ||
+		    !read_goroutine(task, current[1] ?: current[0], is_remote, &goroutine) ||
+		    goroutine.machine != machine || !goroutine_holds(&goroutine, goroutine.saved_sp))
+			return found;
+		found.left_sp = goroutine.saved_sp;
+		found.is_left_sp_recorded = true;
+	} else if (!found.top) {
+		/* A call of the vDSO leaves no such record, so any part may be live. */
+		found.left_sp = goroutine.high - goroutine.low > USER_STACK_MAX / 2
+					? goroutine.high - USER_STACK_MAX / 2
+					: goroutine.low;
+	}
+	found.left_top = found.left_sp ? goroutine.high : 0;
+	return found;
+}
