@@ -54,6 +54,11 @@ static __always_inline bool registers_are_32_bit(const __u64 *registers)
 	return (__u16)registers[REGISTER_CS] == USER32_CS;
 }
 
+static __always_inline __u64 link_register(UNUSED const __u64 *registers)
+{
+	return 0;
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, thread.fsbase);

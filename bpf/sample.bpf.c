@@ -23,6 +23,7 @@ static __always_inline bool take_sample(void *context, struct perf_event *event,
 	sample->source = parent ? BPF_CORE_READ(parent, id) : BPF_CORE_READ(event, id);
 	bpf_probe_read_kernel(sample->registers, REGISTER_COUNT * sizeof(__u64),
 			      BPF_CORE_READ(overflow, regs));
+	sample->link = link_register(sample->registers);
 	if (!registers_are_user(sample->registers))
 		take_saved_registers(task, sample);
 	if (take_user_context(task, sample)) {

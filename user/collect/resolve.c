@@ -167,6 +167,11 @@ static enum stack_end unwind_user(struct resolver *resolver, struct unwind_stack
 
 	enum stack_end end = unwind(&sample, find_code, resolver, stack);
 
+	/* 32-bit Arm has no unwinder, and shares only the instruction pointer with arm64. */
+	if (sample.abi == UNWIND_ARM64 && (event->event.flags & EVENT_32_BIT) && stack->count) {
+		stack->count = 1;
+		return END_NO_RULE;
+	}
 	if (!stack_end_is_whole(end) && (event->event.flags & EVENT_RING_SHORT))
 		return END_RING_SHORT;
 	return end;
@@ -279,6 +284,27 @@ static size_t count_tracing_frames(struct resolver *resolver, const uint64_t *ad
 	return 0;
 }
 
+/*
+ * arm64's kernel follows frame records, so it misses the caller of a function that has none: a
+ * leaf, or any other at its two ends. That caller is in the link register. Otherwise the register
+ * holds the next frame, the return from the function's own last call, or data.
+ */
+static void add_linked_caller(struct resolver *resolver, uint64_t next_frame)
+{
+	uint64_t link = resolver->pending->event->link | resolver->collector->options.pac_mask;
+	const struct frame *leaf = &resolver->leaf;
+	struct frame caller = kernel_frame(resolver, link, true);
+	struct symbol_record calling;
+
+	if (link == next_frame || !caller.object ||
+	    !names_find(caller.object, caller.region, frame_lookup_offset(&caller), &calling))
+		return;
+	/* The end of one function is the start of the next: that is a pointer, and no return. */
+	if (calling.start + calling.size != caller.offset &&
+	    (caller.region != leaf->region || leaf->offset - calling.start >= calling.size))
+		add_frame(resolver, caller);
+}
+
 /* False when the kernel's part of the stack is not all there. */
 static bool add_kernel_frames(struct resolver *resolver)
 {
@@ -286,12 +312,15 @@ static bool add_kernel_frames(struct resolver *resolver)
 	const uint64_t *addresses = (const void *)((const char *)(event + 1) + event->stack_size);
 	size_t count = MIN(event->kernel_depth, KERNEL_STACK_MAX - 1);
 	bool is_return = event->event.type == EVENT_WAIT_STACK, is_whole = true;
+	bool has_link = !is_return && event->link && count > 1 && count < KERNEL_STACK_MAX - 1;
 
 	for (size_t i = is_return ? count_tracing_frames(resolver, addresses, count) : 0; i < count;
 	     i++) {
 		struct frame frame = kernel_frame(resolver, addresses[i], is_return);
 
 		add_frame(resolver, frame);
+		if (i == 0 && has_link)
+			add_linked_caller(resolver, addresses[1]);
 		is_return = !is_interrupt_entry(kernel_frame_name(&frame));
 	}
 	/* The user's frames follow, and must not seem to have called the last one that there is. */

@@ -1,4 +1,5 @@
 #include "unwind/table.h"
+#include "unwind/arm64_cfi.h"
 #include "unwind/go.h"
 #include "unwind/scan.h"
 
@@ -111,6 +112,8 @@ static bool described_rule(const struct unwind_table *table, uint64_t address, s
 	if (!function)
 		return false;
 	cfi_rule(cfi, function, address, rule);
+	if (table->architecture == &architecture_arm64)
+		arm64_mend_rule(cfi, function, address, rule);
 	if (function->start == table->entry)
 		rule->flags |= RULE_ENTRY;
 	return true;
