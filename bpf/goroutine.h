@@ -49,13 +49,15 @@ static __always_inline bool read_goroutine(struct task_struct *task, __u64 g, bo
 	return goroutine->guard == goroutine->c_guard && goroutine->guard - goroutine->low - 1 < size;
 }
 
-/* Go code keeps it in a register. C code has other uses for that, but leaves the copy in TLS. */
-static __always_inline bool read_running(struct task_struct *task, __u64 g, bool is_remote,
-					 struct goroutine *goroutine)
+/* On x86-64 it is in TLS, at a place that is usual but not certain, and in Go code in a register. */
+static __always_inline bool read_running(struct task_struct *task, __u64 in_register,
+					 bool is_remote, struct goroutine *goroutine)
 {
-	return read_goroutine(task, g, is_remote, goroutine) ||
-	       (!read_user(&g, sizeof(g), thread_pointer(task) - sizeof(g), task, is_remote) &&
-		read_goroutine(task, g, is_remote, goroutine));
+	__u64 in_tls;
+
+	read_user(&in_tls, sizeof(in_tls), thread_pointer(task) - sizeof(in_tls), task, is_remote);
+	return read_goroutine(task, in_tls, is_remote, goroutine) ||
+	       read_goroutine(task, in_register, is_remote, goroutine);
 }
 
 static __always_inline struct go_stacks find_go_stacks(struct task_struct *task, __u64 sp, __u64 g,
