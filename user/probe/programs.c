@@ -67,20 +67,27 @@ static void choose_programs(struct programs *programs, bool off_cpu)
 	bpf_program__set_autoload(skeleton->progs.on_file_open, programs->sees_file_opens);
 }
 
+/* libbpf takes the kernel's types only by a path. Where that fails, it uses all of them. */
+static struct waybill_bpf *open_skeleton(int types_fd)
+{
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+	struct waybill_bpf *skeleton = access(path, R_OK) ? NULL : waybill_bpf__open_opts(&options);
+
+	if (skeleton && kernel_types_write(bpf_object__btf(skeleton->obj), types_fd))
+		return skeleton;
+	waybill_bpf__destroy(skeleton);
+	return waybill_bpf__open();
+}
+
 /* Gives an errno. */
 static int try_load(struct programs *programs, const struct program_options *options)
 {
-	/* libbpf takes the types only by a path; without /proc, it uses all of the kernel's. */
-	AUTO_CLOSE int types = memory_file(NULL, 0);
-	AUTO_FREE char *types_path = xasprintf("/proc/self/fd/%d", types);
-	bool has_types = access(types_path, R_OK) == 0;
-	LIBBPF_OPTS(bpf_object_open_opts, opening,
-		    .btf_custom_path = has_types ? types_path : NULL);
+	AUTO_CLOSE int types_fd = memory_file(NULL, 0);
 
 	waybill_bpf__destroy(programs->skeleton);
-	programs->skeleton = waybill_bpf__open_opts(&opening);
-	if (!programs->skeleton ||
-	    (has_types && !kernel_types_write(bpf_object__btf(programs->skeleton->obj), types)))
+	programs->skeleton = open_skeleton(types_fd);
+	if (!programs->skeleton)
 		return errno;
 	programs->skeleton->rodata->settings = options->settings;
 	size_maps(programs->skeleton, options);
