@@ -40,8 +40,9 @@ class Perf:
 
     @classmethod
     def whole_share(cls):
+        """A stack that stops in libc's start-up code, two frames short, counts as whole."""
         samples = cost_of(cls.script).output.strip().split("\n\n")
-        return sum(bool(re.search(r" _(dl_)?start(_user)?\+\S+ \S+$", sample))
+        return sum(bool(re.search(r" _(dl_|_libc_)?start\w*\+\S+ \S+$", sample))
                    for sample in samples) / len(samples)
 
 

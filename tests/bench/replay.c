@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <pthread.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include "cli/record.h"
@@ -113,7 +114,9 @@ static uint64_t feed(struct event_sink *sink, uint64_t count)
 
 int main(int argc, char **argv)
 {
-	struct collector_options options = { .header = { .architecture = "x86_64",
+	struct utsname system;
+	struct collector_options options = { .header = { .architecture = system.machine,
+							 .kernel_release = system.release,
 							 .start_time = monotonic_ns(),
 							 .event_count = 1 } };
 	const struct collector_summary *summary;
@@ -122,6 +125,7 @@ int main(int argc, char **argv)
 
 	if (argc < 4)
 		errx(2, "usage: replay SAMPLES OUT COMMAND...");
+	uname(&system);
 	must(event_spec_parse("cpu-clock", &event));
 	event_spec_set_rate(&event, CAPTURE_FREQUENCY, 0);
 	options.header.events = &event.record;

@@ -12,6 +12,7 @@ import pytest
 from harness import REPOSITORY, WAYBILL, Trace, build, record, run, waybill
 from traces import crafting, reference_reader
 from traces.crafting import lone_chunk, pack, recursion
+from traces.expect import folded_lines, sorted_objects
 
 FROZEN = sorted((REPOSITORY / "tests/traces").glob("*.waybill"))
 SAMPLE = REPOSITORY / "tests/traces/segments.waybill"
@@ -48,9 +49,8 @@ def assert_readers_agree(trace):
 def test_frozen_traces_read_as_they_always_did(path):
     trace = Trace(path)
     assert check(path.read_bytes(), 0)["format_version"] == 1
-    assert sorted(map(str, trace.stacks())) == path.with_suffix(".folded").read_text().splitlines()
-    objects = sorted(trace.objects(), key=lambda found: (found["name"], found["build_id"] or ""))
-    assert holds(objects, json.loads(path.with_suffix(".objects.json").read_text()))
+    assert folded_lines(trace) == path.with_suffix(".folded").read_text().splitlines()
+    assert holds(sorted_objects(trace), json.loads(path.with_suffix(".objects.json").read_text()))
 
 
 def test_the_reference_reader_agrees_on_a_frozen_trace():
@@ -64,7 +64,7 @@ def test_the_reference_reader_agrees_on_a_new_recording(tmp_path):
     segments = reference_reader.segments(trace.path.read_bytes())
     theirs = [(sample.time, sample.cpu, sample.weight)
               for segment in segments for sample in segment.samples]
-    assert sorted(theirs) == sorted((sample["time_ns"], sample["cpu"], sample["weight"])
+    assert sorted(theirs) == sorted((sample["monotonic_ns"], sample["cpu"], sample["weight"])
                                     for sample in trace.samples())
     assert segments[0].stated["header"][0].host == os.uname().nodename
     assert segments[-1].processes[1].arguments.endswith(b"\x00700\x00")
