@@ -87,27 +87,11 @@ static void names_a_pod_from_the_nodes_files(void **state)
 	assert_pod(*state, "shop", "web-5d9");
 }
 
-static void reads_throttled_time(void **state)
-{
-	struct fake_host *fake = *state;
-	uint64_t throttled = 0;
-
-	assert_false(cgroup_throttled_ns(host_root(fake->host), &throttled));
-	fake_host_put(fake, "/cpu.stat", fake_text("usage_usec 9\n"));
-	assert_false(cgroup_throttled_ns(host_root(fake->host), &throttled));
-	fake_host_put(
-		fake, "/cpu.stat",
-		fake_text("usage_usec 9\nnr_throttled 2\nthrottled_usec 1500\nnr_bursts 0\n"));
-	assert_true(cgroup_throttled_ns(host_root(fake->host), &throttled));
-	assert_int_equal(throttled, 1500000);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(parses_each_runtimes_paths),
 		FAKE_HOST_TEST(names_a_pod_from_the_nodes_files),
-		FAKE_HOST_TEST(reads_throttled_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

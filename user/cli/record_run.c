@@ -205,6 +205,8 @@ static bool targets_are_gone(struct session *session)
 
 	if (plan->command)
 		return child_reap(&session->child, 0);
+	if (plan->scope == SCOPE_CGROUP)
+		return cgroup_is_gone(session->cgroup_fd);
 	while (session->targets_gone < plan->ids.count) {
 		uint32_t id = plan->ids.items[session->targets_gone];
 

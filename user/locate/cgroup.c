@@ -5,7 +5,7 @@
 #include <linux/magic.h>
 #include <sys/statfs.h>
 
-#include "base/io.h"
+#include "base/buffer.h"
 #include "locate/container.h"
 #include "locate/directory.h"
 #include "locate/mountinfo.h"
@@ -188,18 +188,4 @@ struct error *cgroup_open_container(struct host *host, const char *prefix, int *
 bool cgroup_is_gone(int directory_fd)
 {
 	return faccessat(directory_fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
-}
-
-bool cgroup_throttled_ns(int directory_fd, uint64_t *throttled)
-{
-	static const char key[] = "\nthrottled_usec ";
-	AUTO_BUFFER struct buffer text = {};
-	const char *found;
-
-	if (!read_file_at(directory_fd, "cpu.stat", 64 * KIB, &text))
-		return false;
-	found = strstr(buffer_string(&text), key);
-	if (found)
-		*throttled = strtoull(found + strlen(key), NULL, 10) * NS_PER_US;
-	return found;
 }

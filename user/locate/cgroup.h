@@ -11,6 +11,3 @@ struct error *cgroup_open_container(struct host *host, const char *prefix, int *
 
 /* Once it has been removed, nothing can join it again. */
 bool cgroup_is_gone(int directory_fd);
-
-/* How long the cgroup has been held by its CPU limit. False when no CPU controller counts it. */
-bool cgroup_throttled_ns(int directory_fd, uint64_t *throttled);

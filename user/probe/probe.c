@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "locate/cgroup.h"
+#include "locate/throttling.h"
 #include "probe/machine.h"
 #include "probe/state.h"
 
@@ -225,8 +225,7 @@ struct error *probe_watch(struct probe *probe, struct event_sink *sink)
 void probe_start_sampling(struct probe *probe)
 {
 	if (probe->options.scope == SCOPE_CGROUP)
-		cgroup_throttled_ns(probe->options.cgroup_fd, &probe->throttled_at_start);
-	probe->has_sampled = true;
+		probe->throttling = throttling_create(probe->options.cgroup_fd);
 	probe->programs.state->waits_on = probe->options.off_cpu;
 	if (probe->options.starts_at_exec)
 		return;
@@ -312,6 +311,7 @@ void probe_destroy(struct probe *probe)
 	ring_deinit(&probe->events);
 	programs_deinit(&probe->programs);
 	pins_destroy(probe->pins);
+	throttling_destroy(probe->throttling);
 	close_fd(&probe->stop_bell);
 	close_fd(&probe->sample_rings_fd);
 	close_fd(&probe->drain_epoll_fd);

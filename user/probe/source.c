@@ -1,5 +1,5 @@
 /* Answers the collector's questions. */
-#include "locate/cgroup.h"
+#include "locate/throttling.h"
 #include "probe/state.h"
 
 static struct probe *probe_of(struct event_source *source)
@@ -26,7 +26,6 @@ static void rescan(struct event_source *source, uint32_t pid)
 static void count(struct event_source *source, uint64_t counters[COUNTER_COUNT])
 {
 	const struct probe *probe = probe_of(source);
-	uint64_t throttled;
 
 	for (uint32_t i = 0; i < probe->settings.cpu_count; i++) {
 		const volatile struct cpu_state *cpu = &probe->programs.cpus[i];
@@ -39,9 +38,8 @@ static void count(struct event_source *source, uint64_t counters[COUNTER_COUNT])
 		counters[COUNTER_THROTTLES] += cpu->throttles;
 	}
 	counters[COUNTER_LOST_EVENTS] += probe->lost_events + probe->programs.state->lost_events;
-	if (probe->options.scope == SCOPE_CGROUP && probe->has_sampled &&
-	    cgroup_throttled_ns(probe->options.cgroup_fd, &throttled))
-		counters[COUNTER_CGROUP_THROTTLED_NS] += throttled - probe->throttled_at_start;
+	if (probe->throttling)
+		counters[COUNTER_CGROUP_THROTTLED_NS] += throttling_ns(probe->throttling);
 }
 
 const struct event_source probe_source_functions = { describe, list_symbols, rescan, count };

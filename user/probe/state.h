@@ -88,9 +88,9 @@ struct probe {
 	number_list scanned_pids; /* by the last pass over tasks */
 	int module_folder_fd;
 
-	uint64_t throttled_at_start, next_cpu_check;
+	struct throttling *_Atomic throttling; /* of a cgroup, once sampling has begun */
+	uint64_t next_cpu_check;
 	size_t descriptor_limit;
-	atomic_bool has_sampled;
 	bool has_stuck_thread;
 };
 
