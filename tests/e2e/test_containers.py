@@ -1,6 +1,8 @@
 """Real runc containers on overlay roots, on this kernel and in both guests."""
 
 import json
+import os
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -8,7 +10,7 @@ import pytest
 
 from harness import WAYBILL, Trace, build, elves, run
 from harness.containers import CAPABILITIES, Site, bind
-from harness.programs import assert_ran, object_of, places, program
+from harness.programs import assert_generated_ran, assert_ran, object_of, places, program
 from vm import scenario
 from vm.scenarios import HERE, Machine
 
@@ -30,8 +32,13 @@ def fleet(machine):
     elves.split_debug(blue, elves.build_id_path(site.stage / "blue/lower", blue))
     build("jit.c", "-static", to=site.stage / "red/lower/jit")
     ids = {"red": site.container("red", "sh", "-c", f"{path} 300 && /jit map && /jit dump /tmp"),
-           "blue": site.container("blue", path, 300, cgroup=IN_POD)}
-    site.run(f"""
+           "blue": site.container("blue", path, 300, cgroup=IN_POD,
+                                  resources={"cpu": {"quota": 4000, "period": 20000}})}
+    # Only a guest's /var/log is ours to write.
+    pod_logs = f"/var/log/pods/shop_web-0_{POD}" if machine.kernel else "."
+    result = site.run(f"""
+        mkdir -p {pod_logs}
+        later rmdir {pod_logs}
         mount_overlay red
         mount_overlay blue
         start_recording -G "$group" -F 499 -o "$out/trace.waybill"
@@ -43,8 +50,9 @@ def fleet(machine):
         rm -r red blue app
         stop_recording
     """)
-    return SimpleNamespace(trace=Trace(machine.folder / "trace.waybill"), ids=ids, path=path,
-                           disk=site.disk, inside=inside, name=site.name)
+    return SimpleNamespace(trace=Trace(machine.folder / "trace.waybill", result), ids=ids,
+                           path=path, disk=site.disk, inside=inside, name=site.name,
+                           pod=("shop", "web-0") if machine.kernel else (None, None))
 
 
 def test_programs_at_one_path_stay_apart(fleet):
@@ -63,8 +71,8 @@ def test_a_debug_file_is_found_inside_the_container(fleet):
 
 def test_jit_code_is_named_inside_a_pid_namespace(fleet):
     stacks = fleet.trace.stacks()
-    assert_ran(stacks, "main", "run_first", "jit_first", least=LEAST)
-    assert_ran(stacks, "main", "run_second", "jit_second", least=LEAST)
+    assert_generated_ran(stacks, "main", "run_first", "jit_first", least=LEAST)
+    assert_generated_ran(stacks, "main", "run_second", "jit_second", least=LEAST)
     sources = {entry["names"] for entry in fleet.trace.objects()
                if entry["kind"] == "jit" and entry["samples"] >= LEAST}
     assert sources == {"perf-map", "jitdump"}
@@ -77,9 +85,18 @@ def test_a_process_carries_its_container(fleet):
     assert red["cgroup"].endswith(f"/{fleet.name}/docker/{fleet.ids['red']}")
     assert (red["runtime"], red["pod_uid"]) == ("docker", None)
     assert (blue["runtime"], blue["pod_uid"], blue["namespace_pid"]) == ("containerd", POD, 1)
+    assert (blue["pod_namespace"], blue["pod"]) == fleet.pod
     assert host["namespace_pid"] == host["pid"] != blue["pid"]
     assert all(fleet.name in process["cgroup"]
                for process in fleet.trace.processes() if process["samples"])
+
+
+def test_the_summary_gives_the_time_throttled(fleet):
+    """One container ran for 0.3 s at a fifth of a CPU."""
+    throttled = json.loads(fleet.trace.read("check", "--json"))["counters"]["cgroup_throttled_ns"]
+    blue, = fleet.trace.processes("--container", fleet.ids["blue"], "--comm", "server")
+    assert 0.2e9 < throttled < os.cpu_count() * blue["wall_ns"]
+    assert re.search(r"throttled for [1-9]", fleet.trace.result.stderr)
 
 
 def test_reports_group_and_filter_by_container(fleet):

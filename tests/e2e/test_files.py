@@ -2,14 +2,16 @@
 
 import json
 import os
+import random
 import re
 import subprocess
 import zipfile
 from pathlib import Path
+from resource import RLIMIT_NOFILE, getrlimit
 
 import pytest
 
-from harness import background, build, record, recording, run
+from harness import WAYBILL, Trace, background, build, elves, record, recording, run, waybill
 from harness.programs import assert_ran, loader, object_of, places, plugin, program
 
 
@@ -37,17 +39,33 @@ def test_each_run_at_one_path_has_its_own_names(tmp_path, replace):
         assert places(object_of(trace, function)) == {(f"{tmp_path}/app",) * 2}
 
 
-def test_a_file_overwritten_in_place_never_lends_its_new_names(tmp_path):
-    for number in range(4):
-        program(f"run_{number}", tmp_path / f"build_{number}")
-    trace = record_script(tmp_path,
-                          "for n in 0 1 2 3; do cp build_$n app; ./app $((n % 2 ? 5 : 200)); done")
-    runs = sorted((process["start_ns"], process["pid"])
-                  for process in trace.processes("--comm", "app"))
-    names = [{name for name in trace.stacks("--pid", pid).names if name.startswith("run_")}
-             for _, pid in runs]
-    assert (names[0], names[2]) == ({"run_0"}, {"run_2"})
-    assert names[1] <= {"run_1"} and names[3] <= {"run_3"}
+def names_by_run(trace, comm):
+    """The names that start with run_, for each process in turn."""
+    names = {}
+    for sample in trace.samples("--comm", comm):
+        names.setdefault(sample["pid"], set()).update(
+            frame["function"] for frame in sample["frames"] if frame["function"][:4] == "run_")
+    return list(names.values())
+
+
+@pytest.mark.parametrize("copy", ["cp", "cp --preserve=timestamps"])
+def test_each_run_of_a_file_overwritten_in_place_has_its_own_names(tmp_path, copy):
+    for number in range(6):
+        os.utime(program(f"run_{number}", tmp_path / f"build_{number}"), (1, 1))
+    trace = record_script(
+        tmp_path, f"for n in {{0..5}}; do {copy} build_$n app; ./app $((n % 3 ? 10 : 150)); done")
+    assert names_by_run(trace, "app") == [{f"run_{number}"} for number in range(6)]
+
+
+def test_a_file_too_large_to_copy_never_lends_its_new_names(tmp_path):
+    for number in range(6):
+        os.truncate(program(f"run_{number}", tmp_path / f"build_{number}"), 64 << 20)
+    trace = record_script(
+        tmp_path, "for n in {0..5}; do cp -p build_$n app; ./app $((n % 3 ? 5 : 300)); done")
+    names = names_by_run(trace, "app")
+    assert all(found <= {f"run_{number}"} for number, found in enumerate(names))
+    assert names[0] and names[3]
+    assert all(names) or "app: overwritten before the recorder could read it" in trace.read("report")
 
 
 def test_files_deleted_or_replaced_before_the_recording(tmp_path):
@@ -95,6 +113,42 @@ def test_brief_programs_fifty_times_under_load(tmp_path):
     with background("sh", "-c", busy):
         assert sum(run_briefly(tmp_path, 30, 10) for _ in range(50)) == 0
         assert sum(run_briefly(tmp_path, 100, 1) for _ in range(50)) <= 50
+
+
+@pytest.mark.parametrize("descriptors, is_deleted", [(20000, True), (200, False)])
+def test_thousands_of_distinct_libraries(tmp_path, descriptors, is_deleted):
+    """With few descriptors they cannot all be pinned, and are opened when they are needed."""
+    image, count = plugin("lib_0000", tmp_path / "model").read_bytes(), 3000
+    steps = []
+    for number in range(count):
+        name = f"lib_{number:04}"
+        (tmp_path / name).write_bytes(image.replace(b"lib_0000", name.encode()))
+        steps += ["name", name, "map", name, 0, "run", 0.5]
+    steps += ["name", "loader", *["shell", "rm lib_*"] * is_deleted]
+    trace = Trace(tmp_path / "trace.waybill")
+    result = run("prlimit", f"--nofile={min(descriptors, getrlimit(RLIMIT_NOFILE)[1])}", WAYBILL,
+                 "record", "-F", 5000, "--", loader(), *steps, cwd=tmp_path)
+    assert "nothing lost" in result.stderr
+    found = trace.stacks().having("run").where(lambda stack: stack.comm != "loader")
+    assert not found.cut
+    names = {(stack.comm, name) for stack in found for name in stack.user if name[:4] == "lib_"}
+    assert all(comm == name for comm, name in names) and len(names) > 0.95 * count
+
+
+def test_embedded_files_outlive_their_originals(tmp_path):
+    files = [program("first", tmp_path / "app"), program("second", tmp_path / "next", "-O1"),
+             plugin("in_memory", tmp_path / "library.so")]
+    with open(files[1], "ab") as file:
+        file.write(random.Random(1).randbytes(9 << 20))
+    wanted = {elves.build_id(path): path.read_bytes() for path in files}
+    trace = record(tmp_path, "--embed", "--", "sh", "-ec",
+                   f"./app 20; cp next app; ./app 20; {loader()} copy library.so run 20; "
+                   "rm app next library.so", cwd=tmp_path)
+    waybill("extract", "-o", tmp_path / "out", trace.path)
+    for digits, contents in wanted.items():
+        assert (tmp_path / "out/.build-id" / digits[:2] / digits[2:]).read_bytes() == contents
+    assert all(entry["embedded"] == bool(entry["content_id"]) for entry in trace.objects()
+               if entry["kind"] == "elf")
 
 
 def test_code_from_a_memfd_has_names_and_no_path(tmp_path):

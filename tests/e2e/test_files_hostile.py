@@ -4,12 +4,14 @@ the program that runs after them must still be named."""
 import os
 import random
 import shutil
+import subprocess
 
 import pytest
 
-from harness import WAYBILL, Trace, background, build, elves, record, run, wait_until, waybill
+from harness import (WAYBILL, Trace, background, build, elves, record, recording, run, wait_until,
+                     waybill)
 from harness.programs import assert_ran, loader, plugin, program
-from harness.stalling import stalling_file
+from harness.stalling import stalling_folder
 
 HUGE = 1 << 40
 
@@ -63,7 +65,7 @@ def test_a_perf_map_that_is_a_trap(jail, kind):
      "climbing link": lambda: trap.symlink_to("../../secret"),
      "sparse": lambda: run("truncate", "-s", HUGE, trap),
      "noise": lambda: trap.write_bytes(random.Random(1).randbytes(1 << 20))}[kind]()
-    stacks = record_jailed(jail, "exec /jit none").stacks()
+    stacks = record_jailed(jail, "exec /jit").stacks()
     assert stacks.count("main", "run_first") >= 200 and "leaked" not in stacks.names
 
 
@@ -80,13 +82,39 @@ def test_a_debug_file_is_not_fetched_from_outside_the_root(jail):
     assert trace.objects_named("app")[0]["samples"] >= 100
 
 
-def test_a_stalled_filesystem(tmp_path):
+def test_a_stalled_filesystem_costs_only_its_own_files(tmp_path):
     library, trace = plugin("stalled", tmp_path / "library.so"), Trace(tmp_path / "trace.waybill")
-    with stalling_file(tmp_path / "mount", library.read_bytes(), "loader") as path:
-        command = [loader(), "map", path, 0, "run", 200,
-                   "open", plugin("healthy", tmp_path / "healthy.so"), "run", 200]
-        with background("setsid", "--fork", WAYBILL, "record", "-o", trace.path, "--", *command):
+    steps = [step for number in range(100) for step in ("map", f"mount/{number}", 0)]
+    # The pause lets the files above take all the threads that they can.
+    steps += ["run", 200, "shell", "sleep 2",
+              "open", plugin("healthy", tmp_path / "healthy.so"), "run", 200]
+    with stalling_folder(tmp_path / "mount", library.read_bytes(), "loader"):
+        # The kernel keeps the recorder from being reaped until the filesystem has gone.
+        with background("setsid", "--fork", WAYBILL, "record", "--", loader(), *steps,
+                        cwd=tmp_path):
             wait_until(lambda: waybill("check", trace.path, status=None).returncode == 0,
                        "a finished trace")
     assert_ran(trace.stacks(), "main", "run", "enter", "healthy")
-    assert trace.objects_named("file")[0]["samples"] >= 100
+    stalled, = trace.objects_named("99")
+    assert stalled["samples"] >= 100
+    assert stalled["locations"][0]["seen_as"] == f"{tmp_path}/mount/99"
+    assert "99: unreadable" in trace.read("report")
+
+
+def test_a_stalled_filesystem_that_comes_back(tmp_path):
+    def has_given_up():
+        return '"unreadable"' in waybill("objects", "--json", trace.path).stdout
+
+    library = plugin("late", tmp_path / "library.so")
+    with stalling_folder(tmp_path / "mount", library.read_bytes(), "loader") as recovered:
+        with background(loader(), "map", tmp_path / "mount/file", 0, "pause", "run", 600, "pause",
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+            process.stdout.readline()
+            with recording(tmp_path, "-p", process.pid) as trace:
+                try:
+                    wait_until(has_given_up, "the recorder to give up")
+                finally:
+                    recovered.set()
+                process.stdin.write(b"\n")
+                process.stdout.readline()
+    assert_ran(trace.stacks(), "main", "run", "enter", "late")

@@ -22,6 +22,8 @@ SCRIPT = """
     mount_at -o subvol=two "$(findmnt -n -o SOURCE pool)" two-alone
     mount_at -t tmpfs tmpfs scratch
     cp unmounted scratch/app
+    mount_at -t tmpfs tmpfs cell
+    cp confined cell/app
 
     start_recording TARGET -F 499 -o "$out/trace.waybill"
     (
@@ -32,6 +34,9 @@ SCRIPT = """
         pool/one/app
         two-alone/app
         scratch/app
+        umount scratch
+        chroot cell /app
+        umount cell
         unshare -m bash -c "$(declare -f mount_at mount_overlay); later() { :; }
             mount_overlay image
             ./loader open image/rootfs/deleted.so run 200 shell 'rm image/rootfs/deleted.so' \\
@@ -40,8 +45,6 @@ SCRIPT = """
                 shell './loader open image/rootfs/copied.so run 200'"
     ) >/dev/null
     rm -r image jail source
-    # The recorder must let go of a filesystem that nothing maps any more.
-    for _ in {1..300}; do umount scratch 2>/dev/null && echo unmounted && break || sleep 0.1; done
     stop_recording
 """
 
@@ -51,7 +54,7 @@ def mounted(machine):
     require_programs("mkfs.btrfs")
     site = Site(machine)
     for function, path in {"jailed": "jail/app", "bound": "source/app", "in_one": "one",
-                           "in_two": "two", "on_scratch": "unmounted"}.items():
+                           "in_two": "two", "on_scratch": "unmounted", "in_cell": "confined"}.items():
         program(function, site.stage / path, "-static")
     plugin("jailed_later", site.stage / "jail/library.so")
     plugin("before_copy", site.stage / "image/lower/copied.so")
@@ -97,9 +100,9 @@ def test_subvolumes_with_equal_inode_numbers_stay_apart(mounted):
     assert path in (seen_as, f"{mounted.disk}/pool/two/app")
 
 
-def test_a_filesystem_can_be_unmounted_during_the_recording(mounted):
-    assert "unmounted" in mounted.trace.result.stdout
+def test_a_filesystem_can_be_unmounted_as_soon_as_its_program_ends(mounted):
     assert_place(mounted, "on_scratch", "scratch/app", "scratch/app")
+    assert_place(mounted, "in_cell", "cell/app", "/app")
 
 
 def test_a_deleted_library_of_an_overlay_has_its_layers_path(mounted):

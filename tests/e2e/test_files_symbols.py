@@ -1,11 +1,12 @@
 """Each place that names can come from, and what is said when there is none."""
 
 import re
+import signal
 
 import pytest
 
 from harness import build, elves, record, run
-from harness.programs import assert_ran, loader, object_of, plugin, program
+from harness.programs import assert_generated_ran, assert_ran, loader, object_of, plugin, program
 
 
 def test_names_from_a_debuglink_or_mini_debug_info(tmp_path):
@@ -56,17 +57,71 @@ def test_a_stripped_function_is_one_unnamed_frame_and_gets_advice(tmp_path):
 
 
 def test_a_plt_stub_is_named(tmp_path):
+    # Its slot is made to lead back to the stub, since a stub that leads on is seldom sampled.
     source = tmp_path / "stubs.c"
-    source.write_text("#include <stdlib.h>\nint main(void) {\n"
-                      "for (int i = 0, sum = 0; i < 100000000; i++) sum ^= abs(i);\n}\n")
-    trace = record(tmp_path, "-F", 4000, "--", build(source, "-O0", "-fno-builtin"))
-    assert_ran(trace.stacks(), "_start", ..., "main", "abs@plt", least=5)
+    source.write_text("""
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <sys/time.h>
+        #include <unistd.h>
+        extern void *_GLOBAL_OFFSET_TABLE_[], *_edata[];
+        int main(void) {
+            void *stub;
+            signal(SIGVTALRM, _exit);
+            setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 100000 }, NULL);
+            __asm__("lea abs@plt(%%rip), %0" : "=r"(stub));
+            for (void **slot = _GLOBAL_OFFSET_TABLE_; slot < _edata; slot++)
+                if ((size_t)((char *)*slot - (char *)stub) < 16)
+                    *slot = stub;
+            return abs(0);
+        }""")
+    trace = record(tmp_path, "--", build(source, "-O0", "-fno-builtin", "-Wl,-z,lazy"),
+                   status=signal.SIGVTALRM)
+    assert_ran(trace.stacks(), "_start", ..., "main", "abs@plt")
 
 
-@pytest.mark.parametrize("kind", ["map", "dump"])
-def test_jit_code_at_a_reused_address_is_named_by_time(tmp_path, kind):
-    trace = record(tmp_path, "--", "unshare", "--pid", "--fork", "--mount", "sh", "-c",
-                   f"exec 3<{build('jit.c')}; mount -t tmpfs tmpfs /tmp; /dev/fd/3 {kind} /tmp")
-    least = 280 if kind == "dump" else 100
-    assert_ran(trace.stacks(), "main", "run_first", "jit_first", least=least)
-    assert_ran(trace.stacks(), "main", "run_second", "jit_second", least=least)
+def test_cpp_names_are_demangled_and_aliases_lose_their_versions(tmp_path):
+    source = tmp_path / "names.cc"
+    source.write_text("""
+        #include <unistd.h>
+        #include "burn.h"
+        namespace shop {
+        template <class T> struct Cart { FRAME void add(int) { burn(100); } };
+        }
+        int main() {
+            shop::Cart<long>().add(1);
+            for (int i = 0; i < 500000; i++)
+                (void)!write(-1, "", 0);
+        }""")
+    stacks = record(tmp_path, "--", build(source)).stacks()
+    assert [name for name in stacks.names if name.startswith("shop::Cart<long>::add")]
+    assert_ran(stacks, "main", "write", least=5)
+    assert not [name for name in stacks.names if "@GLIBC" in name or name.startswith("_Z")]
+
+
+def record_jit(folder, script):
+    """Runs it as PID 1 with a /tmp of its own, and with `$jit` for the program."""
+    return record(folder, "--", "unshare", "--pid", "--fork", "--mount", "sh", "-c",
+                  f"exec 3<{build('jit.c')}; jit=/dev/fd/3; mount -t tmpfs tmpfs /tmp; {script}")
+
+
+@pytest.mark.parametrize("words", ["map", "dump /tmp", "map rewrite", "map memfd", "map zero"])
+def test_jit_code_at_a_reused_address_is_named_by_time(tmp_path, words):
+    trace = record_jit(tmp_path, f"$jit {words}")
+    least = 280 if "dump" in words else 100
+    assert_generated_ran(trace.stacks(), "main", "run_first", "jit_first", least=least)
+    assert_generated_ran(trace.stacks(), "main", "run_second", "jit_second", least=least)
+    assert "nothing lost" in trace.result.stderr
+
+
+def test_a_map_left_by_an_earlier_owner_of_the_pid_is_not_used(tmp_path):
+    trace = record_jit(tmp_path, "echo 1000 800000000000 stale >/tmp/perf-1.map; "
+                                 "touch -d '1 hour ago' /tmp/perf-1.map; exec $jit")
+    assert trace.stacks().count("run_first") >= 200 and "stale" not in trace.stacks().names
+    assert "generated code without a map" in trace.result.stderr
+
+
+def test_the_last_line_of_a_map_needs_no_newline(tmp_path):
+    trace = record_jit(tmp_path, "printf '1000 800000000000 unfinished' >/tmp/perf-1.map; "
+                                 "touch -d '1 hour' /tmp/perf-1.map; exec $jit")
+    assert_generated_ran(trace.stacks().having("run_first"), "run_first", "unfinished")

@@ -69,7 +69,7 @@ class Site:
         self.stage.mkdir()
 
     def container(self, name, *command, cgroup="docker/{}", mounts=(), namespaces=("pid",),
-                  capabilities=()):
+                  capabilities=(), resources=None):
         """Makes a bundle whose root is NAME/lower under NAME/upper, and gives its id."""
         bundle, identifier = self.stage / name, secrets.token_hex(32)
         for folder in ("lower/bin", "lower/tmp", "upper", "work"):
@@ -85,6 +85,7 @@ class Site:
             "mounts": [{"type": "proc", "source": "proc", "destination": "/proc"},
                        {"type": "tmpfs", "source": "tmpfs", "destination": "/dev"}, *mounts],
             "linux": {"cgroupsPath": f"{self.name}/{cgroup.format(identifier)}",
+                      "resources": resources,
                       "namespaces": [{"type": kind} for kind in ("mount", *namespaces)]},
         }))
         return identifier

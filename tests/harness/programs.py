@@ -27,6 +27,12 @@ def assert_ran(stacks, *chain, least=50):
     assert found.count(*chain) == found.total and not found.cut, found
 
 
+def assert_generated_ran(stacks, *chain, least=50):
+    """The same for code with no unwind table, whose stack may be cut at its first instruction."""
+    assert_ran(stacks.where(lambda stack: not stack.is_cut), *chain, least=least)
+    assert stacks.having(chain[-1]).whole_share > 0.9, stacks
+
+
 def object_of(trace, function):
     """The entry of `objects` for the one file in which `function` was sampled."""
     pid, ids = next((sample["pid"], (frame["object"], frame["build_id"], frame["content_id"]))

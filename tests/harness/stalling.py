@@ -1,4 +1,4 @@
-"""A FUSE filesystem of one file, which stops answering anyone but the process that runs it."""
+"""A FUSE filesystem where every name is a copy of one file, and that keeps some users waiting."""
 
 import contextlib
 import errno
@@ -6,6 +6,7 @@ import os
 import select
 import struct
 import threading
+import zlib
 from pathlib import Path
 
 from harness.needs import require
@@ -13,7 +14,7 @@ from harness.processes import run
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, RELEASE, INIT, INTERRUPT, BATCH_FORGET = (
     1, 2, 3, 14, 15, 18, 26, 36, 42)
-ROOT, FILE = 1, 2
+ROOT = 1
 
 
 def attributes(node, size):
@@ -26,7 +27,8 @@ def answer(opcode, node, body, contents):
     if opcode == INIT:
         return struct.pack("<4I2HI", 7, 22, 65536, 0, 0, 0, 65536)
     if opcode == LOOKUP:
-        return struct.pack("<4Q2I", FILE, 0, 0, 0, 0, 0) + attributes(FILE, len(contents))
+        node = ROOT + 1 + zlib.crc32(body)
+        return struct.pack("<4Q2I", node, 0, 0, 0, 0, 0) + attributes(node, len(contents))
     if opcode == GETATTR:
         return bytes(16) + attributes(node, len(contents))
     if opcode == READ:
@@ -41,31 +43,39 @@ def is_stalled(pid, user):
     return False
 
 
-def serve(device, contents, user, stop):
-    while not stop.is_set():
-        if not select.select([device], [], [], 0.05)[0]:
-            continue
-        request = os.read(device, 1 << 17)
-        _, opcode, unique, node, _, _, pid, _ = struct.unpack_from("<2I2Q4I", request)
-        if opcode in (FORGET, BATCH_FORGET, INTERRUPT) or is_stalled(pid, user):
-            continue
+def reply_to(device, request, contents):
+    _, opcode, unique, node = struct.unpack_from("<2I2Q", request)
+    if opcode not in (FORGET, BATCH_FORGET, INTERRUPT):
         reply = answer(opcode, node, request[40:], contents)
         status, reply = (-errno.ENOSYS, b"") if reply is None else (0, reply)
         os.write(device, struct.pack("<IiQ", 16 + len(reply), status, unique) + reply)
 
 
+def serve(device, contents, user, recovered, stop):
+    waiting = []
+    while not stop.is_set():
+        if select.select([device], [], [], 0.05)[0]:
+            request = os.read(device, 1 << 17)
+            if is_stalled(struct.unpack_from("<I", request, 32)[0], user):
+                waiting.append(request)
+            else:
+                reply_to(device, request, contents)
+        while waiting and recovered.is_set():
+            reply_to(device, waiting.pop(0), contents)
+
+
 @contextlib.contextmanager
-def stalling_file(folder, contents, user):
-    """Gives the file's path. `user` is the name of the process that is served."""
+def stalling_folder(folder, contents, user):
+    """Serves only the processes named `user`, until the event that it gives is set."""
     require(os.access("/dev/fuse", os.W_OK), "FUSE")
     folder.mkdir()
-    device, stop = os.open("/dev/fuse", os.O_RDWR), threading.Event()
+    device, recovered, stop = os.open("/dev/fuse", os.O_RDWR), threading.Event(), threading.Event()
     run("mount", "-i", "-t", "fuse", "-o", f"fd={device},rootmode=40000,user_id=0,group_id=0",
         "stalling", folder, pass_fds=[device])
-    server = threading.Thread(target=serve, args=(device, contents, user, stop))
+    server = threading.Thread(target=serve, args=(device, contents, user, recovered, stop))
     server.start()
     try:
-        yield folder / "file"
+        yield recovered
     finally:
         stop.set()
         server.join()

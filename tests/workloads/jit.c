@@ -1,6 +1,11 @@
 /*
- * jit map|dump|none [FOLDER]: runs `jit_first` under run_first, then `jit_second` at the same
- * address under run_second, and tells of them in a perf map or in a jitdump in FOLDER.
+ * jit WORD...: runs `jit_first` under run_first, then `jit_second` at the same address under
+ * run_second.
+ *
+ *	map		tell of them in a perf map	dump FOLDER	or in a jitdump
+ *	rewrite		write the map anew each time, as a JVM does
+ *	memfd		keep the code in a file that is written through a second mapping
+ *	zero		or in a private mapping of /dev/zero
  */
 #include <elf.h>
 #include <err.h>
@@ -15,7 +20,8 @@
 #define PAGE 4096
 #define RUN_MS 300
 
-static char *code;
+static char *code, *writable;
+static char **words;
 static int map_fd = -1, dump_fd = -1;
 
 static uint64_t now(void)
@@ -24,6 +30,33 @@ static uint64_t now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+/* Gives the words that follow it. */
+static char **find_word(const char *word)
+{
+	for (char **at = words; *at; at++)
+		if (strcmp(*at, word) == 0)
+			return at + 1;
+	return NULL;
+}
+
+static void map_code(void)
+{
+	int all = PROT_READ | PROT_WRITE | PROT_EXEC;
+
+	if (find_word("memfd")) {
+		int fd = memfd_create("code", 0);
+
+		code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+		writable = mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, fd, 0);
+		if (ftruncate(fd, PAGE))
+			err(1, "ftruncate");
+	} else if (find_word("zero")) {
+		code = writable = mmap(NULL, PAGE, all, MAP_PRIVATE, open("/dev/zero", O_RDWR), 0);
+	} else {
+		code = writable = mmap(NULL, PAGE, all, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	}
 }
 
 static void dump(const void *data, size_t size)
@@ -57,6 +90,8 @@ static void announce(const char *name, uint64_t index)
 {
 	uint64_t address = (uintptr_t)code;
 
+	if (find_word("rewrite"))
+		start_map();
 	if (map_fd >= 0)
 		dprintf(map_fd, "%lx %zx %s\n", address, GENERATED_SIZE, name);
 	if (dump_fd < 0)
@@ -89,14 +124,14 @@ FRAME static void run_second(void)
 
 FRAME int main(int argc, char **argv)
 {
-	code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
-	memcpy(code, generated_spin, GENERATED_SIZE);
+	words = argv + !!argc;
+	map_code();
+	memcpy(writable, generated_spin, GENERATED_SIZE);
 	__builtin___clear_cache(code, code + GENERATED_SIZE);
-	if (argc > 1 && strcmp(argv[1], "map") == 0)
+	if (find_word("map"))
 		start_map();
-	if (argc > 2 && strcmp(argv[1], "dump") == 0)
-		start_dump(argv[2]);
+	if (find_word("dump"))
+		start_dump(*find_word("dump"));
 	run_first();
 	run_second();
 	return 0;

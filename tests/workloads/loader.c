@@ -9,6 +9,7 @@
  *	clobber		put other code on anonymous pages at its address
  *	run MS		call it for that long				burn MS	call `own`
  *	crowd COUNT	make that many executable mappings
+ *	again INDEX	go back to the one that was mapped by hand with that number, from 0
  *	shell COMMAND, chroot DIR, name TEXT, fexec PATH, pause (until a line comes)
  */
 #include <dlfcn.h>
@@ -32,7 +33,10 @@
 			err(1, #condition); \
 	} while (0)
 
-static void *library;
+#define MAPPED_MAX 10000
+
+static void *library, *mapped[MAPPED_MAX];
+static size_t mapped_count;
 static void (*enter)(void (*callback)(void));
 
 BURNER(own)
@@ -75,8 +79,14 @@ static void map_code(int fd, off_t base)
 			  base + segment.p_offset - before);
 
 	CHECK(code != MAP_FAILED);
-	enter = (void *)(code + before + header.e_entry - segment.p_vaddr);
+	CHECK(mapped_count < MAPPED_MAX);
+	enter = mapped[mapped_count++] = code + before + header.e_entry - segment.p_vaddr;
 	close(fd);
+}
+
+static void go_back(char **words)
+{
+	enter = mapped[strtol(words[0], NULL, 0)];
 }
 
 static int copy_to_memory(const char *path)
@@ -185,7 +195,7 @@ static const struct {
 	{ "burn", 1, burn_own },        { "crowd", 1, crowd },
 	{ "shell", 1, shell },          { "chroot", 1, change_root },
 	{ "name", 1, set_name },        { "fexec", 1, exec_copy },
-	{ "pause", 0, pause_for_line },
+	{ "pause", 0, pause_for_line }, { "again", 1, go_back },
 };
 
 FRAME int main(int argc, char **argv)
