@@ -256,7 +256,8 @@ static int run(const struct bpf_program *program, const uint64_t *arguments, siz
 									  : (int)options.retval;
 }
 
-void programs_scan_module(struct programs *programs, int folder_fd)
+void programs_scan_module(struct programs *programs, int folder_fd, void (*between)(void *),
+			  void *context)
 {
 	int next = 0;
 
@@ -264,6 +265,7 @@ void programs_scan_module(struct programs *programs, int folder_fd)
 		uint64_t arguments[] = { folder_fd, next };
 
 		next = run(programs->skeleton->progs.scan_module, arguments, ARRAY_SIZE(arguments));
+		between(context);
 	} while (next > 0);
 }
 

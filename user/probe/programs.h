@@ -55,7 +55,8 @@ struct error *programs_iterate(struct programs *programs, enum iteration iterati
 			       void (*between)(void *), void *context);
 
 /* These send what they find through the event ring. `folder_fd` is of /sys/module/NAME. */
-void programs_scan_module(struct programs *programs, int folder_fd);
+void programs_scan_module(struct programs *programs, int folder_fd, void (*between)(void *),
+			  void *context);
 void programs_scan_code(struct programs *programs);
 
 /* As in struct event_source. */

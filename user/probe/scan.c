@@ -55,8 +55,7 @@ static void scan_modules(struct probe *probe)
 			openat(probe->module_folder_fd, strsep(&line, " "), O_PATH | O_CLOEXEC);
 
 		if (folder >= 0)
-			programs_scan_module(&probe->programs, folder);
-		lifecycle_drain(probe);
+			programs_scan_module(&probe->programs, folder, lifecycle_drain, probe);
 	}
 }
 
