@@ -1,7 +1,8 @@
 /*
- * replay SAMPLES OUT COMMAND...: captures a command's events with the real probe, then gives the
- * real collector SAMPLES of them, at random, as from 128 CPUs on which all of its processes still
- * run. Prints the samples taken in for each second of CPU time, and the share with whole stacks.
+ * replay SAMPLES SLICE OUT COMMAND...: captures a command's events with the real probe, then gives
+ * the real collector SAMPLES of them, as from 128 CPUs that each switch to a random one of its
+ * processes after SLICE samples. Prints the samples taken in for each second of CPU time, and the
+ * share with whole stacks.
  */
 #include <err.h>
 #include <pthread.h>
@@ -90,14 +91,31 @@ static void keep_samples_of(const char *name)
 		errx(1, "no samples of %s", name);
 }
 
-static uint64_t feed(struct event_sink *sink, uint64_t count)
+static uint32_t pid_at(size_t index)
+{
+	return ((const struct sample_event *)samples.items[index % samples.count])->task.pid;
+}
+
+/* The captured samples are by process, since these ran one after another. */
+static struct sample_event *next_on_cpu(size_t *running, bool switches)
+{
+	if (switches)
+		*running = random() % samples.count;
+	else if (pid_at(*running + 1) == pid_at(*running))
+		++*running;
+	return (void *)samples.items[*running % samples.count];
+}
+
+static uint64_t feed(struct event_sink *sink, uint64_t count, uint64_t slice)
 {
 	uint64_t time = monotonic_ns();
+	size_t running[CPUS] = { 0 };
 
 	vec_for_each(event, &lifecycle)
 		sink->take(sink, *event);
 	for (uint64_t i = 1; i <= count; i++) {
-		struct sample_event *sample = (void *)samples.items[random() % samples.count];
+		struct sample_event *sample =
+			next_on_cpu(&running[i % CPUS], (i / CPUS + i % CPUS) % slice == 0);
 
 		sample->event.time = time += INTERVAL_NS;
 		sample->cpu = i % CPUS;
@@ -123,22 +141,23 @@ int main(int argc, char **argv)
 	struct collector *collector;
 	struct event_spec event;
 
-	if (argc < 4)
-		errx(2, "usage: replay SAMPLES OUT COMMAND...");
+	if (argc < 5)
+		errx(2, "usage: replay SAMPLES SLICE OUT COMMAND...");
 	uname(&system);
 	must(event_spec_parse("cpu-clock", &event));
 	event_spec_set_rate(&event, CAPTURE_FREQUENCY, 0);
 	options.header.events = &event.record;
-	options.source = probe_source(capture_command(argv + 3, &event));
+	options.source = probe_source(capture_command(argv + 4, &event));
 	keep_samples_of("maze");
 	must(host_create(NULL, &options.host));
-	must(output_open(argv[2], &(struct output_options){ 0 }, &options.output));
+	must(output_open(argv[3], &(struct output_options){ 0 }, &options.output));
 
 	clock_t start = clock();
 
 	must(collector_create(&options, &collector));
 	must(collector_commit(collector));
-	collector_close(collector, feed(collector_sink(collector), strtoull(argv[1], NULL, 10)));
+	collector_close(collector, feed(collector_sink(collector), strtoull(argv[1], NULL, 10),
+					strtoull(argv[2], NULL, 10) ?: 1));
 	while (!collector_await(collector, NS_PER_SECOND))
 		;
 	must(collector_result(collector, &summary));

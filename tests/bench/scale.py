@@ -10,6 +10,7 @@ from against_perf import WORKLOADS
 from measure import BUILD, MB, WAYBILL, cost_of, medians, peak_memory, show, start
 
 BINARIES, PROCESSES = 500, 2000
+TIME_SLICE_MS = 3  # the scheduler's shortest on a large machine
 READERS = {
     "report": ["report"],
     "report --tree": ["report", "--tree"],
@@ -32,9 +33,11 @@ def replay():
         copy.chmod(0o755)
     script = f"for ((n = 0; n < {PROCESSES}; n++)); do ./maze$((n % {BINARIES})) 2; done"
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    rate, whole = map(float, cost_of([*one_core, BUILD / "bench/replay", 3000000, "trace.waybill",
-                                      "bash", "-c", script]).output.split())
-    show(f"collector, samples a second ({whole:.1%} whole)", "", f"{rate:,.0f}", "", "150,000")
+    for slice_ms, goal in ((TIME_SLICE_MS, "150,000"), (1, "")):
+        rate, whole = map(float, cost_of([*one_core, BUILD / "bench/replay", 3000000, slice_ms,
+                                          "trace.waybill", "bash", "-c", script]).output.split())
+        assert whole > 0.99
+        show(f"collector, samples a second, {slice_ms} ms slices", "", f"{rate:,.0f}", "", goal)
 
 
 def reading_costs(samples):

@@ -7,6 +7,8 @@
 
 #define SAMPLES_ROOM (48 * MIB)
 #define LIFECYCLE_ROOM (64 * MIB)
+#define CACHE_LINE 64
+#define PREFETCH_MAX (16 * KIB)
 
 struct queued {
 	union {
@@ -103,8 +105,8 @@ uint64_t queue_gather(struct queue *queue)
 	     node = older) {
 		older = node->older;
 		node->references = 1;
-		vec_push(&queue->sorted,
-			 (struct queue_entry){ node->event.time, count++, &node->event });
+		vec_push(&queue->sorted, (struct queue_entry){ node->event.time, count++,
+							       &node->event, node->event.size });
 	}
 	queue->arrival_count += count;
 	for (size_t i = kept; i < queue->sorted.count; i++)
@@ -119,6 +121,21 @@ uint64_t queue_gather(struct queue *queue)
 	return queue->horizon;
 }
 
+/*
+ * An event has left the caches by the time that it is due, and the unwinder would miss them once
+ * for each frame, in a chain. It is read only once, so it should not push the tables out either.
+ */
+static void prefetch_next(const struct queue *queue)
+{
+	if (queue->next == queue->sorted.count)
+		return;
+
+	const struct queue_entry *entry = &queue->sorted.items[queue->next];
+
+	for (size_t at = 0; at < MIN(entry->size, PREFETCH_MAX); at += CACHE_LINE)
+		__builtin_prefetch((const char *)entry->event + at, 0, 0);
+}
+
 struct event *queue_pop(struct queue *queue)
 {
 	if (queue->next == queue->sorted.count ||
@@ -128,6 +145,7 @@ struct event *queue_pop(struct queue *queue)
 	struct event *event = queue->sorted.items[queue->next++].event;
 
 	queue->size -= event->size;
+	prefetch_next(queue);
 	return event;
 }
 

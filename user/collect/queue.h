@@ -10,6 +10,7 @@
 struct queue_entry {
 	uint64_t time, arrival;
 	struct event *event;
+	size_t size; /* the event's, known without touching it */
 };
 
 struct queue {
