@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/id.h"
 #include "report/labels.h"
 
 /* By frame, because a later segment may still unite a frame's object with another. */
@@ -40,6 +41,28 @@ static int compare_listed(const void *left, const void *right)
 	return order ?: strcmp(x->record.name ?: "", y->record.name ?: "") ?: COMPARE(a->id, b->id);
 }
 
+static bool passes_host(const struct filter *filter, const struct trace *trace, uint32_t recording)
+{
+	const char *own = trace->recordings.items[recording].header.host;
+
+	vec_for_each(host, &filter->hosts)
+		if (own && strcmp(own, *host) == 0)
+			return true;
+	return !filter->hosts.count;
+}
+
+static bool is_kernel_of_host(const struct trace_object *object, const struct trace *trace,
+			      const struct filter *filter)
+{
+	for (uint32_t id = 0; object->record.kind == OBJECT_KERNEL && id < trace->recordings.count;
+	     id++)
+		if (passes_host(filter, trace, id) &&
+		    build_id_matches(&object->record.build_id,
+				     &trace->recordings.items[id].header.kernel_build_id))
+			return true;
+	return false;
+}
+
 /* Under a filter on processes, an object counts if one of them mapped it or ran in it. */
 static bool is_wanted(const struct listed_object *listed, const struct trace *trace,
 		      const struct filter *filter)
@@ -49,6 +72,9 @@ static bool is_wanted(const struct listed_object *listed, const struct trace *tr
 	if (!listed->id || listed->object->united_with ||
 	    !filter_passes_object(filter, trace, listed->id))
 		return false;
+	if (!by_process && filter->hosts.count)
+		return listed->object->samples || listed->loads.count ||
+		       is_kernel_of_host(listed->object, trace, filter);
 	return !by_process || listed->object->samples ||
 	       (listed->loads.count && object_table_of(listed->object) == TABLE_USER);
 }
@@ -84,7 +110,8 @@ void object_list_build(const struct trace *trace, const struct census *census,
 				   measure->by_frame.items[frame]);
 	}
 	vec_for_each(mapping, &trace->mappings)
-		if (!mapping->process || filter_passes_process(filter, trace, mapping->process))
+		if (mapping->process ? filter_passes_process(filter, trace, mapping->process)
+				     : passes_host(filter, trace, mapping->recording))
 			add_load(&all[mapping->object], mapping);
 	for (uint32_t id = 0; id < trace->objects.count; id++) {
 		if (is_wanted(&all[id], trace, filter))
