@@ -49,6 +49,7 @@ class Guest:
     root = Path("/")
     emulator = ["qemu-system-x86_64", "-cpu", "Nehalem"]
     serial_port = "ttyS0"
+    drivers = DRIVERS
 
     def __init__(self, kernel, share, initrd=None, arguments=""):
         self.kernel = kernel
@@ -69,7 +70,7 @@ class Guest:
             for path in (HERE / "init", HERE / "mount-root"):
                 shutil.copy(path, root)
             shutil.copy(self.root / "bin/busybox", root / "bin")
-            for order, path in enumerate(self.kernel.stock_modules(*DRIVERS)):
+            for order, path in enumerate(self.kernel.stock_modules(*self.drivers)):
                 copy = root / f"drivers/{order:02}" / path.name.removesuffix(".xz")
                 copy.parent.mkdir(parents=True)
                 copy.write_bytes(module_bytes(path))

@@ -19,28 +19,26 @@ STATIC = REPOSITORY / "build/static/waybill"
 
 @scenario
 def hotplug(machine):
-    modules = saved_burners(machine, "alone", "plug1", "plug2")
-    on_cpu1 = "echo 1 >{0}; sleep 1; taskset 2 bash -c 'burn {1}'; echo 0 >{0}\n"
-    trace = record_machine(
-        machine, before=f"for file in *.ko; do insmod $file; done; echo 0 >{CPU1}",
-        during="burn wb_alone\n" + "".join(on_cpu1.format(CPU1, module.name)
-                                           for module in modules[1:]),
-        after=f"echo 1 >{CPU1}; rmmod wb_alone wb_plug1 wb_plug2")
-    trace.modules = modules
-    return trace
+    """A program starts on CPU 1 the moment that it is back, before the recorder can know."""
+    for name in ("alone", "first", "again"):
+        build("hot.c", to=machine.folder / name)
+    during = "./alone 300\n" + "".join(
+        f"echo 1 >{CPU1}; taskset 2 ./{name} 1500; echo 0 >{CPU1}\n" for name in ("first", "again"))
+    return {scope: record_machine(machine, during, before=f"echo 0 >{CPU1}",
+                                  after=f"echo 1 >{CPU1}", name=scope, target=target)
+            for scope, target in (("machine", "-a"), ("command", ""))}
 
 
-@pytest.mark.parametrize("which, cpu", [(0, 0), (1, 1), (2, 1)],
-                         ids=["offline", "comes", "comes-again"])
-def test_cpus_that_come_and_go(hotplug, which, cpu):
-    module = hotplug.modules[which]
-    hotplug.assert_burned(module)
-    assert {sample["cpu"] for sample, _ in hotplug.leaves(build_id=module.build_id)} == {cpu}
+@pytest.mark.parametrize("scope", ["machine", "command"])
+@pytest.mark.parametrize("name, cpu", [("alone", 0), ("first", 1), ("again", 1)])
+def test_cpus_that_come_and_go(hotplug, scope, name, cpu):
+    assert hotplug[scope].stacks("--comm", name, "--cpu", cpu).count("main", "hot") >= 10
+    assert not hotplug[scope].stacks("--comm", name, "--cpu", 1 - cpu).count("hot")
 
 
 @scenario
 def without_fentry(machine):
-    """Also the one recording here of a command, and of waits."""
+    """A command is recorded, with its waits, while the kernel refuses to attach fentry."""
     modules = {word: burner(machine.kernel, word) for word in ("plain", "still", "shut_")}
     paths = {word: modules[word].save(machine.folder / f"wb_{word}.ko{ending}")
              for word, ending in zip(modules, ["", ".xz", ".xz"])}
