@@ -15,11 +15,11 @@ MODULE_SOURCES = Path(__file__).parent / "modules"
 class Kernel:
     # What a kernel of another architecture replaces.
     meta_packages = META_PACKAGES
-    dependencies, unpack = staticmethod(dependencies), staticmethod(unpack)
+    architecture = "amd64"
 
     def __init__(self, version):
         self.version = version
-        package = self.dependencies(self.meta_packages[version])[0]
+        package = dependencies(self.meta_packages[version], self.architecture)[0]
         self.release = package.removeprefix("linux-image-")
         self.root = cached(self.release, self._unpack_image)
         self.image = self.root / f"boot/vmlinuz-{self.release}"
@@ -27,7 +27,7 @@ class Kernel:
         self.guest_tree = f"/usr/lib/modules/{self.release}"
 
     def _unpack_image(self, folder):
-        self.unpack([f"linux-image-{self.release}"], folder)
+        unpack([f"linux-image-{self.release}"], folder, self.architecture)
         if not (folder / "lib").exists():
             (folder / "lib").symlink_to("usr/lib")
         call("depmod", "-b", folder, self.release)

@@ -1,14 +1,13 @@
 """Unpacks Debian packages into a cache, so that no kernel or boot tool is installed here."""
 
-import contextlib
 import fcntl
 import functools
 import os
-import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
+
+from harness import REPOSITORY
 
 CACHE = Path(os.environ.get("VM_CACHE", Path.home() / ".cache/waybill-vm"))
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
@@ -23,19 +22,15 @@ def call(*command, **options):
     return result.stdout
 
 
-@functools.cache
-def dependencies(package):
-    def listed():
-        with contextlib.suppress(RuntimeError):
-            return re.findall(r"Depends: (\S+)", call("apt-cache", "depends", package).decode())
+def apt(architecture, *arguments):
+    """Runs packaging/foreign-apt, whose lists have the security archive on any Debian."""
+    return call(REPOSITORY / "packaging/foreign-apt", architecture, CACHE / f"apt-{architecture}",
+                *arguments).decode()
 
-    if found := listed():
-        return found
-    call("apt-get", "-qq", "update")
-    if found := listed():
-        return found
-    raise RuntimeError(f"apt does not know {package}: the guests need Debian 12 with its "
-                       "security archive")
+
+@functools.cache
+def dependencies(package, architecture="amd64"):
+    return apt(architecture, "depends", package).split()
 
 
 def cached(name, fill):
@@ -53,8 +48,5 @@ def cached(name, fill):
     return folder
 
 
-def unpack(packages, folder):
-    with tempfile.TemporaryDirectory() as downloads:
-        call("apt-get", "-qq", "download", *packages, cwd=downloads)
-        for package in Path(downloads).glob("*.deb"):
-            call("dpkg-deb", "-x", package, folder)
+def unpack(packages, folder, architecture="amd64"):
+    apt(architecture, "unpack", folder, *packages)
