@@ -19,15 +19,20 @@ class Kernel:
 
     def __init__(self, version):
         self.version = version
-        package = dependencies(self.meta_packages[version], self.architecture)[0]
-        self.release = package.removeprefix("linux-image-")
+        self.release = self._image_package().removeprefix("linux-image-")
         self.root = cached(self.release, self._unpack_image)
         self.image = self.root / f"boot/vmlinuz-{self.release}"
         self.tree = self.root / "lib/modules" / self.release
         self.guest_tree = f"/usr/lib/modules/{self.release}"
 
-    def _unpack_image(self, folder):
+    def _image_package(self):
+        return dependencies(self.meta_packages[self.version], self.architecture)[0]
+
+    def _unpack_packages(self, folder):
         unpack([f"linux-image-{self.release}"], folder, self.architecture)
+
+    def _unpack_image(self, folder):
+        self._unpack_packages(folder)
         if not (folder / "lib").exists():
             (folder / "lib").symlink_to("usr/lib")
         call("depmod", "-b", folder, self.release)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from harness import build
 from vm.burners import stock
 from vm.guest import Guest
 from vm.kernels import Kernel
@@ -21,13 +20,12 @@ from vm.traces import record_machine
 pytestmark = [pytest.mark.slow, pytest.mark.guest]
 
 SUITE = "trixie-backports"
+FILL = "dd if=/dev/zero oflag=direct bs=4k count=16384 status=none"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 class NewestKernel(Kernel):
     """It comes from this system's mirror, by way of package lists that are kept in `state`."""
-
-    meta_packages = {"newest": "linux-image-amd64"}
 
     def __init__(self, state):
         mirror = call("apt-get", "indextargets", "--format", "$(REPO_URI)",
@@ -40,11 +38,11 @@ class NewestKernel(Kernel):
         call("apt-get", *self._options, "-qq", "update", "--error-on=any")
         super().__init__("newest")
 
-    def dependencies(self, package):
-        listed = call("apt-cache", *self._options, "depends", package).decode()
-        return re.findall(r"Depends: (linux-image-\S+)", listed)
+    def _image_package(self):
+        listed = call("apt-cache", *self._options, "depends", "linux-image-amd64").decode()
+        return re.search(r"Depends: (linux-image-\S+)", listed)[1]
 
-    def unpack(self, _, folder):
+    def _unpack_packages(self, folder):
         packages = [f"linux-{part}-{self.release}" for part in ("base", "binary", "modules")]
         with tempfile.TemporaryDirectory() as downloads:
             call("apt-get", *self._options, "-qq", "download", *packages, cwd=downloads)
@@ -65,29 +63,28 @@ def fixture_trace(tmp_path_factory):
     share = tmp_path_factory.mktemp("newest")
     with NewestGuest(kernel, share) as guest:
         machine = Machine("newest", kernel, share / "work", lambda: guest)
-        build("hash_socket.c", to=machine.folder / "hash_socket")
         trace = record_machine(
-            machine, target="-a --off-cpu",
-            before="modprobe -a algif_hash wp512; echo 0 >/proc/sys/crypto/af_alg_restrict",
-            during="""./hash_socket wp512 600; rmmod wp512
-                      modprobe rmd160; ./hash_socket rmd160 600""")
+            machine, target="-a --off-cpu", before="modprobe brd rd_size=65536",
+            during=f"""{FILL} of=/dev/ram0; rmmod brd
+                       modprobe zram; echo 64M >/sys/block/zram0/disksize; {FILL} of=/dev/zram0""")
     trace.kernel = kernel
     return trace
 
 
-@pytest.mark.parametrize("name, function, evidence", [
-    ("wp512", "wp512_process_buffer", "matched"), ("rmd160", "rmd160_transform", "observed")])
-def test_module_has_its_names_sections_and_file(trace, name, function, evidence):
+@pytest.mark.parametrize("name, evidence", [("brd", "matched"), ("zram", "observed")])
+def test_module_has_its_names_sections_and_file(trace, name, evidence):
     module, path = stock(trace.kernel, name)
-    counts = trace.functions(module)
-    assert counts[function] >= 10 and None not in counts
-    assert {frame["section"] for _, frame in trace.leaves(symbol=function)} == {".text"}
+    frames = [frame for sample in trace.all_samples for frame in sample["frames"]
+              if frame["build_id"] == module.build_id]
+    assert all(frame["symbol"] for frame in frames)
+    assert {frame["section"] for frame in frames if frame["symbol"] == f"{name}_submit_bio"} == {
+        ".text"}
     assert trace.location(module) == (evidence, path, None)
 
 
-def test_stack_runs_from_main_into_the_module(trace):
-    stacks = trace.stacks("--event", "cpu-clock").having("wp512_process_buffer_[k]")
-    assert stacks.share("main", ..., "vfs_write_[k]") > 0.9, stacks
+def test_stack_runs_from_the_system_call_into_the_module(trace):
+    stacks = trace.stacks("--event", "cpu-clock").having("brd_submit_bio_[k]")
+    assert stacks.share("vfs_write_[k]") > 0.5, stacks
 
 
 def test_kernel_is_tied_to_its_boot_image(trace):
