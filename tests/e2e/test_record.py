@@ -4,10 +4,12 @@ import os
 import pty
 import re
 import signal
+import time
 
 import pytest
 
-from harness import WAYBILL, Trace, background, build, record, recording, require, run, waybill
+from harness import (WAYBILL, Trace, background, build, record, recording, require, require_root,
+                     run, waybill)
 from harness.recorders import FOREVER, await_samples, crowd, recorder, verdict
 
 MS = 10**6
@@ -118,6 +120,17 @@ def test_the_command_inherits_nothing_of_the_recorders(tmp_path):
     recorded = run(*lower, WAYBILL, "record", "-o", tmp_path / "t", "--", "sh", "-c", script,
                    input="typed")
     assert recorded.stdout == alone.stdout
+
+
+@pytest.mark.parametrize("offset", [-30, 10**6])
+def test_a_time_namespace_changes_nothing(tmp_path, offset):
+    require_root()
+    trace, began = Trace(tmp_path / "trace"), time.monotonic_ns()
+    run("unshare", "--time", f"--monotonic={offset}", WAYBILL, "record", "-o", trace.path, "--",
+        build("hot.c"))
+    assert trace.stacks().count("main", "hot") > 150
+    assert began < trace.samples()[0]["monotonic_ns"] < time.monotonic_ns()
+    assert span_ms(trace) * MS < time.monotonic_ns() - began
 
 
 def test_the_summary(tmp_path):

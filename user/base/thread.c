@@ -17,7 +17,7 @@ struct error *thread_start(const char *name, void *(*run)(void *), void *argumen
 
 bool thread_join_within(pthread_t thread, uint64_t timeout_ns)
 {
-	uint64_t end = monotonic_ns() + timeout_ns;
+	uint64_t end = monotonic_ns() + monotonic_offset + timeout_ns;
 	struct timespec deadline = { end / NS_PER_SECOND, end % NS_PER_SECOND };
 
 	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;

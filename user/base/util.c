@@ -87,9 +87,11 @@ static uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+int64_t monotonic_offset;
+
 uint64_t monotonic_ns(void)
 {
-	return clock_ns(CLOCK_MONOTONIC);
+	return clock_ns(CLOCK_MONOTONIC) - monotonic_offset;
 }
 
 uint64_t realtime_ns(void)

@@ -84,5 +84,8 @@ bool ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *base_name(const char *path);
 
+/* What our time namespace adds to the kernel's clock, and monotonic_ns() takes away again. */
+extern int64_t monotonic_offset;
+
 uint64_t monotonic_ns(void);
 uint64_t realtime_ns(void);

@@ -146,6 +146,7 @@ static struct error *start(struct session *session)
 	const struct record_flags *flags = session->flags;
 	char **command = session->plan->command;
 
+	monotonic_offset = own_time_offset();
 	TRY(output_open(flags->output, &(struct output_options){ flags->keep_last },
 			&session->output));
 	TRY(catch_signals(session));

@@ -112,6 +112,20 @@ uint32_t own_pid_namespace(void)
 	return status.st_ino;
 }
 
+int64_t own_time_offset(void)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!read_file_at(proc_fd(), "self/timens_offsets", SMALL_FILE_MAX, &text) ||
+	    !starts_with(buffer_string(&text), "monotonic"))
+		return 0;
+
+	char *rest = buffer_string(&text) + strlen("monotonic");
+	int64_t seconds = strtoll(rest, &rest, 10);
+
+	return seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10);
+}
+
 bool list_threads(uint32_t pid, number_list *tids)
 {
 	AUTO_FREE char *path = xasprintf("%u/task", pid);

@@ -31,6 +31,9 @@ bool has_capability(int capability);
 /* The inode number of our PID namespace, or 0 when it is the machine's own. */
 uint32_t own_pid_namespace(void);
 
+/* The nanoseconds that our time namespace adds to CLOCK_MONOTONIC. Events come without them. */
+int64_t own_time_offset(void);
+
 /* Appends the ids of a process's threads. False when there is no such process. */
 bool list_threads(uint32_t pid, number_list *tids);
 
