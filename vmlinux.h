@@ -26,6 +26,7 @@ enum {
 /* From the user-space API, which does not change. */
 
 enum bpf_map_type {
+	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
 	BPF_MAP_TYPE_RINGBUF = 27,
@@ -280,7 +281,7 @@ struct task_struct {
 	int pid, tgid;
 	int exit_code;
 	unsigned int in_execve : 1;
-	__u64 start_time;
+	__u64 start_time, self_exec_id;
 	char comm[16];
 	struct sched_entity se;
 	struct mm_struct *mm;

@@ -3,6 +3,45 @@
 #include "path.h"
 #include "task.h"
 
+#define EXITED_MAX 8192
+
+/*
+ * At its exit event, a thread's CPU time lacks all since the last tick, which may be its whole
+ * life, and the freeing of its memory. So it is read again when the task is freed.
+ */
+struct exited {
+	__u32 pid;
+	__u64 start_time, own_start_time;
+	__u64 cpu_time; /* that has been told */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, EXITED_MAX);
+	__type(key, __u64); /* the task's address */
+	__type(value, struct exited);
+} exited_tasks SEC(".maps");
+
+static long send_last_cpu_time(UNUSED void *map, __u64 *key, struct exited *exited,
+			       UNUSED void *context)
+{
+	struct task_struct *task = (void *)*key;
+	__u64 cpu_time = BPF_CORE_READ(task, se.sum_exec_runtime);
+
+	/* The kernel skips a program that would interrupt itself, so an entry can be stale. */
+	if (BPF_CORE_READ(task, start_time) != exited->own_start_time)
+		return LOOP_ON;
+
+	__u64 told = __sync_lock_test_and_set(&exited->cpu_time, cpu_time);
+	struct time_event event = { event_now(EVENT_TASK_TIME, 0), exited->pid, exited->start_time,
+				    cpu_time - told };
+
+	if (cpu_time > told)
+		send_event(&event.event, sizeof(event), false);
+	return LOOP_ON;
+}
+
 static long step_to_root_cgroup(UNUSED __u32 index, struct scratch **context)
 {
 	struct scratch *scratch = *context;
@@ -62,6 +101,7 @@ static __always_inline void describe_task(struct task_struct *task, __u32 tid, e
 		.event = event_now(type, 0),
 		.parent_pid = task_pid(task->real_parent),
 		.namespace_pid = innermost_pid(task),
+		.image = task->self_exec_id,
 		.cpu_time = task->se.sum_exec_runtime,
 	};
 	identify_task(task, tid, &event->task);
@@ -139,6 +179,25 @@ int on_task_exit(__u64 *arguments)
 	event.wait_status =
 		signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code;
 	send_event(&event.event, sizeof(event), false);
+
+	struct exited exited = { event.task.pid, event.task.start_time, task->start_time,
+				 event.cpu_time };
+	__u64 key = arguments[0];
+
+	bpf_map_update_elem(&exited_tasks, &key, &exited, 0);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_free")
+int on_task_free(__u64 *arguments)
+{
+	__u64 key = arguments[0];
+	struct exited *exited = bpf_map_lookup_elem(&exited_tasks, &key);
+
+	if (exited) {
+		send_last_cpu_time(NULL, &key, exited, NULL);
+		bpf_map_delete_elem(&exited_tasks, &key);
+	}
 	return 0;
 }
 
@@ -167,6 +226,8 @@ int scan_tasks(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct task_event event;
 
+	if (!task)
+		bpf_for_each_map_elem(&exited_tasks, send_last_cpu_time, NULL, 0);
 	if (!task || !scratch || (task->flags & PF_EXITING))
 		return 0;
 

@@ -17,6 +17,7 @@ enum event_type {
 	EVENT_TASK_FORK,      /* task_event */
 	EVENT_TASK_EXEC,      /* task_event: the new program is mapped */
 	EVENT_TASK_EXIT,      /* task_event */
+	EVENT_TASK_TIME,      /* time_event */
 	EVENT_TASK_MOVE,      /* task_event: to another cgroup */
 	EVENT_TASK_PRESENT,   /* task_event: found by a scan */
 	EVENT_PROGRAM,        /* file_event */
@@ -123,7 +124,16 @@ struct task_event {
 	__u32 parent_pid;
 	__u32 namespace_pid;
 	__u32 wait_status;
+	__u32 image;    /* changes with each exec */
 	__u64 cpu_time; /* of this thread, since it began */
+};
+
+/* CPU time that a thread's exit event lacked. */
+struct time_event {
+	struct event event;
+	__u32 pid;
+	__u64 start_time; /* of the process */
+	__u64 cpu_time;
 };
 
 /* A walked path is its names from the last to the first, each with a NUL after it. */

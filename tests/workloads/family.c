@@ -139,13 +139,18 @@ FRAME static void thread_forks(void)
 
 static pthread_t main_thread;
 
-/* NEXT is a library here, which is mapped when there is no main thread. */
+FRAME static void called_back(void)
+{
+	burn(RUN_MS);
+}
+
+/* NEXT is a plugin.c here, which is mapped when there is no main thread. */
 FRAME static void *surviving_thread(void *unused)
 {
 	pthread_join(main_thread, NULL);
 	wait_for_line();
 	in_thread(RUN_MS);
-	((void (*)(double))dlsym(dlopen(next[0], RTLD_NOW), "enter"))(RUN_MS);
+	((void (*)(void (*)(void)))dlsym(dlopen(next[0], RTLD_NOW), "enter"))(called_back);
 	exit(7);
 	return unused;
 }

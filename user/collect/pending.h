@@ -13,6 +13,7 @@ struct pending {
 	struct jit *jit;
 	const struct gate *gate; /* what it waits for */
 	bool has_user, is_unsure;
+	bool is_partial; /* as its process was */
 	bool has_rescanned;
 	bool is_forced; /* it goes with what is known now */
 };

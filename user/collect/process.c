@@ -20,6 +20,7 @@ void process_release(struct process *process)
 	if (process->cgroup)
 		process->cgroup->references--;
 	space_release(process->space);
+	space_release(process->doubted);
 	jit_release(process->jit);
 	free((char *)process->record.executable);
 	free((char *)process->record.arguments);
@@ -61,6 +62,7 @@ void process_retire(struct collector *collector, struct process *process)
 	samples_end_scan(collector, process);
 	jit_close(collector, process);
 	space_release(TAKE(process->space));
+	space_release(TAKE(process->doubted));
 	process->is_gone = true;
 	process->seen_at = collector->now;
 }

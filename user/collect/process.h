@@ -19,10 +19,14 @@ struct process {
 	struct stated stated;
 	struct cgroup *cgroup;
 	struct space *space;
+	struct space *doubted; /* its mappings from before a gap, until a scan has had its say */
+	uint32_t image;
 	struct jit *jit;      /* a new one with each exec */
 	struct gate scanning; /* for mappings that a sample showed to be missing */
 	uint64_t seen_at;
 	bool is_in_exec; /* its new memory does not go with its registers yet */
+	bool has_image;
+	bool is_partial; /* it has mappings that no event has told of */
 	bool is_due;     /* the trace lacks what a scan has shown */
 	bool is_gone;
 };

@@ -114,6 +114,39 @@ static bool is_same_image(const struct pending *pending)
 	return pending->jit == pending->thread->process->jit;
 }
 
+/* True if the sample now waits for a scan of its process, which it does just once. */
+static bool await_scan(struct resolver *resolver)
+{
+	struct pending *pending = resolver->pending;
+	struct process *process = pending->thread->process;
+	struct event_source *source = resolver->collector->reader.source;
+
+	if (pending->has_rescanned || process->is_gone || resolver->collector->is_closing)
+		return false;
+	if (!process->scanning.is_busy)
+		source->rescan(source, process->record.pid);
+	process->scanning.is_busy = pending->has_rescanned = true;
+	return wait_at(resolver, &process->scanning);
+}
+
+/*
+ * Adds what a scan has found since the sample. It does not say when that was mapped, so it fills
+ * holes, and replaces only what the sample itself shows to be wrong.
+ */
+static void take_scanned(struct pending *pending, const struct space *later, uint64_t ip)
+{
+	const struct leaf_mapping *leaf = &pending->event->leaf;
+	const struct span *span;
+
+	for (size_t i = 0; later != pending->space && (span = space_at(later, i)); i++) {
+		if (!span->mapping->record.load_time && !space_overlaps(pending->space, *span))
+			space_put(&pending->space, *span);
+	}
+	span = space_find(later, ip);
+	if (span && !leaf_agrees(pending->space, leaf, ip) && leaf_agrees(later, leaf, ip))
+		space_put(&pending->space, *span);
+}
+
 /* False when the sample's mappings are not known, or not yet. */
 static bool settle_space(struct resolver *resolver, uint64_t ip)
 {
@@ -121,23 +154,16 @@ static bool settle_space(struct resolver *resolver, uint64_t ip)
 	struct process *process = pending->thread->process;
 	const struct leaf_mapping *leaf = &pending->event->leaf;
 
-	if (leaf_agrees(pending->space, leaf, ip))
-		return true;
 	if (!is_same_image(pending))
-		return false;
-	if (leaf_agrees(process->space, leaf, ip)) {
-		space_release(pending->space);
-		pending->space = space_hold(process->space);
+		return leaf_agrees(pending->space, leaf, ip);
+	if (!pending->is_partial && leaf_agrees(pending->space, leaf, ip))
 		return true;
-	}
-	if (!pending->has_rescanned && !resolver->collector->is_closing) {
-		if (!process->scanning.is_busy)
-			resolver->collector->reader.source->rescan(
-				resolver->collector->reader.source, process->record.pid);
-		process->scanning.is_busy = pending->has_rescanned = true;
-		wait_at(resolver, &process->scanning);
-	}
-	return false;
+	if ((process->is_partial || !leaf_agrees(process->space, leaf, ip)) && await_scan(resolver))
+		return false;
+	if (!resolver->collector->gap_start)
+		take_scanned(pending, process->space, ip);
+	pending->is_partial = false;
+	return leaf_agrees(pending->space, leaf, ip);
 }
 
 static enum stack_end unwind_user(struct resolver *resolver, struct unwind_stack *stack)

@@ -37,6 +37,7 @@ static struct pending pending_of(struct collector *collector, const struct sampl
 		.has_user = (event->event.flags & EVENT_HAS_USER) &&
 			    !(process->is_in_exec && (event->event.flags & EVENT_IN_KERNEL)),
 		.is_unsure = collector->gap_start,
+		.is_partial = process->is_partial,
 	});
 }
 

@@ -61,6 +61,13 @@ const struct span *space_find(const struct space *space, uint64_t address)
 	return span && span->start <= address ? span : NULL;
 }
 
+bool space_overlaps(const struct space *space, struct span span)
+{
+	const struct span *next = space_at(space, first_ending_after(space, span.start));
+
+	return next && next->start < span.end;
+}
+
 /* Gives a space that nobody else holds, with room for a span to be split around a new one. */
 static struct space *make_writable(struct space *old)
 {

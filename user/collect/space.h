@@ -29,5 +29,7 @@ void space_remove(struct space **space, struct span span);
 /* The span is valid until the space changes. */
 const struct span *space_find(const struct space *space, uint64_t address);
 
+bool space_overlaps(const struct space *space, struct span span);
+
 /* In order of address; NULL past the last. */
 const struct span *space_at(const struct space *space, size_t index);

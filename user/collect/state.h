@@ -41,6 +41,7 @@ struct collector {
 	struct kernel kernel;
 	uint64_t gap_start;  /* since when events may be missing, or 0 */
 	uint64_t scan_start; /* of a full scan during which nothing was lost, or 0 */
+	bool is_in_full_scan;
 
 	VEC(struct pending) waiting;
 	size_t waiting_bytes;

@@ -2,18 +2,27 @@
 #include "collect/file.h"
 #include "collect/state.h"
 
+static void add_cpu_time(struct collector *collector, struct process *process, uint64_t time)
+{
+	process->record.cpu_time += time;
+	collector->summary.cpu_time += time;
+}
+
 /* Only the time between two of a thread's events is known to lie within the recording. */
 static struct thread *take_task(struct collector *collector, const struct task_event *event)
 {
 	struct thread *thread = thread_of(collector, &event->task, 0);
 	struct process *process = thread->process;
 
-	if (thread->has_cpu_time && event->cpu_time > thread->cpu_time) {
-		process->record.cpu_time += event->cpu_time - thread->cpu_time;
-		collector->summary.cpu_time += event->cpu_time - thread->cpu_time;
-	}
+	if (thread->has_cpu_time && event->cpu_time > thread->cpu_time)
+		add_cpu_time(collector, process, event->cpu_time - thread->cpu_time);
 	thread->cpu_time = event->cpu_time;
 	thread->has_cpu_time = true;
+	/* An exec whose events were lost: what described generated code does so no more. */
+	if (process->has_image && process->image != event->image && !process->is_in_exec)
+		jit_close(collector, process);
+	process->image = event->image;
+	process->has_image = true;
 	process->record.namespace_pid = event->namespace_pid;
 	if (!process->is_gone)
 		process->seen_at = event->event.time;
@@ -62,6 +71,8 @@ static void take_fork(struct collector *collector, const struct event *event)
 
 	struct process *parent = adopt(collector, child, fork->parent_pid);
 
+	/* A scan under way may have come to neither of them. */
+	child->is_partial = !parent || parent->is_partial || collector->is_in_full_scan;
 	if (parent && !child->space) {
 		child->space = space_hold(parent->space);
 		jit_inherit(child->jit, parent->jit);
@@ -82,7 +93,9 @@ static void take_new_image(struct collector *collector, const struct event *even
 	samples_end_scan(collector, process);
 	jit_close(collector, process);
 	space_release(TAKE(process->space));
+	space_release(TAKE(process->doubted));
 	process->is_in_exec = true;
+	process->is_partial = false;
 }
 
 /* A thread that execs takes the main thread's id, and its own is heard of no more. */
@@ -129,6 +142,18 @@ static void take_exit(struct collector *collector, const struct event *event)
 		process_restate(collector, process);
 }
 
+static void take_time(struct collector *collector, const struct event *event)
+{
+	const struct time_event *time = (const void *)event;
+	struct process *process = table_get_pointer(&collector->processes, time->pid);
+
+	if (!process || process->record.start_time != time->start_time)
+		return;
+	add_cpu_time(collector, process, time->cpu_time);
+	if (process->is_gone)
+		process_restate(collector, process);
+}
+
 static void take_presence(struct collector *collector, const struct event *event)
 {
 	const struct task_event *task = (const void *)event;
@@ -136,10 +161,12 @@ static void take_presence(struct collector *collector, const struct event *event
 
 	if (!process->record.parent_pid)
 		adopt(collector, process, task->parent_pid);
-	if (event->type == EVENT_TASK_MOVE)
+	if (event->type == EVENT_TASK_MOVE) {
+		process->is_partial |= !process->space;
 		process_restate(collector, process);
-	else if (event->time > collector->gap_start && collector->gap_start)
+	} else if (collector->gap_start) {
 		process->is_in_exec = false;
+	}
 	process->is_due = true;
 }
 
@@ -228,6 +255,16 @@ static struct mapping *text_replaced(const struct span *span, const struct map_e
 	return old;
 }
 
+/* Puts back a mapping that a scan has shown to be there still. A copy has to be compared anew. */
+static bool confirm(struct process *process, const struct span *doubted, const struct map_event *map)
+{
+	if (!is_known(doubted, map) || (doubted->mapping->kind != MAPPING_VDSO && !map->pin &&
+					(doubted->mapping->object || doubted->mapping->replaced)))
+		return false;
+	space_put(&process->space, (struct span){ map->start, map->end, doubted->mapping });
+	return true;
+}
+
 static void take_map(struct collector *collector, const struct event *event)
 {
 	const struct map_event *map = (const void *)event;
@@ -239,6 +276,11 @@ static void take_map(struct collector *collector, const struct event *event)
 	jit_note_mapping(process->jit, map);
 	if (is_known(old, map))
 		return;
+	if (!old && (event->flags & EVENT_FROM_SCAN)) {
+		old = space_find(process->doubted, map->start);
+		if (confirm(process, old, map))
+			return;
+	}
 
 	struct mapping_record record = {
 		.start = map->start,
@@ -265,9 +307,21 @@ static void take_gap(struct collector *collector, const struct event *event)
 	collector->scan_start = 0;
 }
 
+/* After a gap, each address space is built again from what the scan shows. */
 static void take_scan_begin(struct collector *collector, const struct event *event)
 {
 	collector->scan_start = event->time;
+	collector->is_in_full_scan = true;
+	if (!collector->gap_start)
+		return;
+	table_for_each(slot, &collector->processes) {
+		struct process *process = slot->pointer;
+
+		samples_end_scan(collector, process);
+		space_release(process->doubted);
+		process->doubted = TAKE(process->space);
+		process->is_partial = false;
+	}
 }
 
 void timeline_close_gap(struct collector *collector)
@@ -280,11 +334,13 @@ void timeline_close_gap(struct collector *collector)
 /* A scan during which nothing was lost makes the timeline sure again. */
 static void end_full_scan(struct collector *collector)
 {
+	collector->is_in_full_scan = false;
 	if (!collector->scan_start)
 		return;
 	table_for_each(slot, &collector->processes) {
 		struct process *process = slot->pointer;
 
+		space_release(TAKE(process->doubted));
 		if (process->record.pid && process->seen_at < collector->scan_start)
 			process_retire(collector, process);
 	}
@@ -297,10 +353,12 @@ static void take_scan_end(struct collector *collector, const struct event *event
 	uint32_t pid = ((const struct notice_event *)event)->pid;
 	struct process *process = process_find(collector, pid);
 
-	if (!pid)
+	if (!pid) {
 		end_full_scan(collector);
-	else if (process)
+	} else if (process) {
+		process->is_partial = false;
 		samples_end_scan(collector, process);
+	}
 	timeline_state_due(collector);
 }
 
@@ -314,17 +372,25 @@ void timeline_state_due(struct collector *collector)
 	}
 }
 
+static void restate_space(struct collector *collector, struct process *process,
+			  const struct space *space)
+{
+	const struct span *span;
+
+	for (size_t i = 0; (span = space_at(space, i)); i++) {
+		if (span->mapping->object)
+			process_state_mapping(collector, process, span->mapping);
+	}
+}
+
 void timeline_restate(struct collector *collector)
 {
 	table_for_each(slot, &collector->processes) {
 		struct process *process = slot->pointer;
-		const struct span *span;
 
 		process_id(collector, process);
-		for (size_t i = 0; (span = space_at(process->space, i)); i++) {
-			if (span->mapping->object)
-				process_state_mapping(collector, process, span->mapping);
-		}
+		restate_space(collector, process, process->doubted);
+		restate_space(collector, process, process->space);
 	}
 	kernel_restate(collector);
 }
@@ -339,6 +405,7 @@ void timeline_take(struct collector *collector, const struct event *event)
 		[EVENT_TASK_FORK] = take_fork,
 		[EVENT_TASK_EXEC] = take_exec,
 		[EVENT_TASK_EXIT] = take_exit,
+		[EVENT_TASK_TIME] = take_time,
 		[EVENT_TASK_MOVE] = take_presence,
 		[EVENT_TASK_PRESENT] = take_presence,
 		[EVENT_PROGRAM] = take_program,

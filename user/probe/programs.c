@@ -171,11 +171,11 @@ struct error *programs_attach(struct programs *programs)
 	struct waybill_bpf *skeleton = programs->skeleton;
 	/* Ends before beginnings, so that no beginning is seen without its end. */
 	const struct bpf_program *needed[] = {
-		skeleton->progs.on_task_exit,   skeleton->progs.on_exec,
-		skeleton->progs.on_fork,        skeleton->progs.on_cgroup_move,
-		skeleton->progs.on_module_free, skeleton->progs.on_module_put,
-		skeleton->progs.on_module_load, skeleton->progs.on_wakeup,
-		skeleton->progs.on_switch,
+		skeleton->progs.on_task_free,   skeleton->progs.on_task_exit,
+		skeleton->progs.on_exec,        skeleton->progs.on_fork,
+		skeleton->progs.on_cgroup_move, skeleton->progs.on_module_free,
+		skeleton->progs.on_module_put,  skeleton->progs.on_module_load,
+		skeleton->progs.on_wakeup,      skeleton->progs.on_switch,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)

@@ -102,6 +102,11 @@ bool path_builds_frame(const struct path *path)
 	       (fp.origin == TRACKED_SP && !fp.is_loaded);
 }
 
+bool path_left_frame(const struct path *path)
+{
+	return is_same(path->registers[TRACKED_FP], (struct value){ TRACKED_FP, true, 0 });
+}
+
 bool path_kept_fp(const struct path *path)
 {
 	return is_unchanged(path->registers[TRACKED_FP], TRACKED_FP);

@@ -44,3 +44,6 @@ bool path_rule_by_prologue(const struct path *path, const struct architecture *a
 /* The rule for where the path is now, given that it began at its function's start. */
 bool path_rule_here(const struct path *path, const struct architecture *architecture,
 		    struct rule *rule);
+
+/* Whether it has followed the frame pointer that it began with to the one before. */
+bool path_left_frame(const struct path *path);

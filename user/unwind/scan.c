@@ -21,6 +21,7 @@ struct scan {
 	struct rule *rule;
 	enum aim aim;
 	bool fp_is_callers; /* the function is seen to have no frame at the address */
+	bool fp_is_own;     /* or to have one */
 	size_t budget, path_count;
 	struct path *paths; /* breadth first, since long paths cross more doubtful calls */
 };
@@ -97,6 +98,8 @@ static bool take_effects(struct scan *scan, struct path *path,
 		return false;
 	if (scan->aim == AIM_RETURN && !path->has_called && path_builds_frame(path))
 		scan->fp_is_callers = true;
+	if (scan->aim == AIM_RETURN && path_left_frame(path))
+		scan->fp_is_own = true;
 	return path_rule_by_prologue(path, scan->architecture, scan->rule);
 }
 
@@ -233,9 +236,10 @@ void scan_rule(const struct architecture *architecture, const struct code *code,
 	} else if (is_return && !architecture->follows_call(code_view_next(view))) {
 		rule_init(rule, RULE_NOT_A_FRAME);
 	} else if (!search(&scan, AIM_RETURN, address, is_return && follows_true_call(&scan)) &&
-		   !search_from_start(&scan, address - is_return, view)) {
-		rule_init(rule, RULE_NONE);
-		if (!scan.fp_is_callers)
+		   (scan.fp_is_own || !search_from_start(&scan, address - is_return, view))) {
+		/* V8's functions leave their frame, and then pop a varying number of arguments. */
+		rule_init(rule, scan.fp_is_own ? RULE_FRAME_POINTER : RULE_NONE);
+		if (scan.fp_is_own || !scan.fp_is_callers)
 			guess_by_neighbours(architecture, view, rule);
 	}
 }

@@ -14,7 +14,7 @@ static const char one_byte_shapes[] = "mmmm1zxxmmmm1zxx"
 				      "................"
 				      "xxxmppppzZ1Mxxxx"
 				      "1111111111111111"
-				      "MZMMmmmmmmmmmmmx"
+				      "MZMMmmmmmmmmmmmm"
 				      "..........x....."
 				      "aaaa....1z......"
 				      "11111111vvvvvvvv"
@@ -161,6 +161,9 @@ static bool read_encoding(struct cursor *bytes, struct encoding *code)
 	if (shape == 'm' || shape == 'M' || shape == 'Z')
 		read_modrm(bytes, code);
 	code->immediate = read_signed(bytes, immediate_size(code, shape));
+	/* All but pop are AMD's XOP prefix. */
+	if (code->map == 0 && code->opcode == 0x8f && code->reg & 7)
+		return false;
 	return shape != 'x' && shape != 'p' && !bytes->failed;
 }
 
@@ -214,6 +217,7 @@ static void decode_effects(const struct encoding *code, struct instruction *inst
 	case 0x6a:
 	case 0x9c:
 		return push(code, UNTRACKED, instruction);
+	case 0x8f:
 	case 0x9d:
 		return pop(code, UNTRACKED, instruction);
 	case 0xc9: /* leave */
