@@ -1,33 +1,6 @@
-/*
- * Reads a trace, and checks that its model is one that reports can rely on. An input that starts
- * with a zero is a list of chunks in the clear, which get their compression and checksums here.
- */
-#include "base/cursor.h"
-#include "base/io.h"
-#include "fuzz.h"
-#include "trace/chunk.h"
+/* Reads a trace, and checks that its model is one that reports can rely on. */
 #include "trace/tally.h"
-
-/* For each chunk: a byte each of recording, segment, number and flags, and a size of two. */
-static void pack_chunks(struct cursor input, struct buffer *file)
-{
-	static struct chunk_codec codec;
-
-	for (size_t count = 0; cursor_left(&input) && count < 64; count++) {
-		struct chunk_header header = { .recording.bytes[0] = cursor_u8(&input) };
-
-		header.segment = cursor_u8(&input);
-		header.number = cursor_u8(&input);
-		header.flags = cursor_u8(&input);
-
-		size_t size = cursor_u16(&input);
-		struct buffer records = { .size = MIN(size, cursor_left(&input)) };
-
-		records.data = (uint8_t *)cursor_take(&input, records.size);
-		chunk_pack(&codec, header, &records, NULL, 0);
-		buffer_append(file, codec.bytes.data, codec.bytes.size);
-	}
-}
+#include "trace_input.h"
 
 static void check_frames(struct trace *trace)
 {
@@ -83,19 +56,11 @@ static void check_samples(const struct trace *trace, const struct tally *tally)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO_BUFFER struct buffer file = { 0 };
+	AUTO_CLOSE int fd = trace_input_open(data, size);
 	CLEANUP(tally_deinit) struct tally tally = { 0 };
 	CLEANUP(trace_deinit) struct trace trace;
 
-	if (size && !data[0])
-		pack_chunks(cursor_over(data + 1, size - 1), &file);
-	else
-		buffer_append(&file, data, size);
-
-	AUTO_CLOSE int fd = memory_file(file.data, file.size);
-
 	trace_init(&trace);
-	lseek(fd, 0, SEEK_SET);
 	if (failed(trace_read(fd, "input",
 			      &(struct read_options){ NULL, tally_visit, &tally, true }, &trace)))
 		return 0;

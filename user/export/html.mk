@@ -1,6 +1,6 @@
 # The flame graph page. html.c takes its files in with .incbin, which -MD does not see.
 
-$(BUILD)/user/export/html.o $(BUILD)/sanitized/user/export/html.o: $(wildcard user/export/html/*)
+$(addsuffix /user/export/html.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz): $(wildcard user/export/html/*)
 
 .PHONY: lint-page
 lint-installed: lint-page
