@@ -32,8 +32,8 @@ export function functionColor(func) {
 	return func.color;
 }
 
-// `strength` runs from -1 for the largest gain to 1 for the largest loss.
-export function changeColor(strength) {
-	const lightness = 88 - 22 * Math.sqrt(Math.min(Math.abs(strength), 1));
-	return `hsl(${strength > 0 ? 5 : 213}, 88%, ${lightness}%)`;
+// `strength` runs from 0, for a change that is all in a frame's calls, to 1 for a large one of its own.
+export function changeColor(direction, strength) {
+	const lightness = 89 - 23 * Math.sqrt(Math.min(strength, 1));
+	return `hsl(${direction > 0 ? 5 : 213}, 88%, ${lightness}%)`;
 }

@@ -54,7 +54,7 @@ export function describe(node, tree, selection) {
 	const { func } = node;
 	const self = tree.selfOf(node);
 	const facts = [['Total', ...amount(node.total, tree.root.total, selection)]];
-	if (self)
+	if (self?.both)
 		facts.push(['Self', ...amount(self, tree.root.total, selection)]);
 	if (func.kind === 'cut') {
 		facts.push(['Cut stack', 'The outer callers of these samples could not be found.']);

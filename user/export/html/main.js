@@ -44,7 +44,7 @@ class Page {
 	}
 
 	// How the graph paints a node.
-	style() {
+	style(tree) {
 		const { metric, total, isComparison } = this.selection;
 		const isDimmed = node => Boolean(this.controls.search.value) && !node.func.isMatch;
 		if (!isComparison) {
@@ -52,11 +52,14 @@ class Page {
 			return { isDimmed, note, color: node => functionColor(node.func) };
 		}
 		const scale = Math.max(total.weight, total.baseWeight) / 3;
-		return {
-			isDimmed,
-			note: node => (node.total.isNoise ? '' : formatChange(node.total, metric)),
-			color: node => (node.total.isNoise ? NOISE_COLOR : changeColor(node.total.change / scale)),
+		const color = node => {
+			const own = tree.isInverted ? node.total : tree.selfOf(node);
+			if (own && !own.isNoise)
+				return changeColor(own.change, Math.abs(own.change) / scale);
+			return node.total.isNoise ? NOISE_COLOR : changeColor(node.total.change, 0);
 		};
+		const note = node => (node.total.isNoise ? '' : formatChange(node.total, metric));
+		return { isDimmed, note, color };
 	}
 
 	onChange(name) {
@@ -87,7 +90,7 @@ class Page {
 		byId('empty').hidden = !isGraph || !isEmpty;
 		byId('table').hidden = isGraph;
 		byId('grouping').hidden = !isGraph;
-		this.graph.show(tree, this.style());
+		this.graph.show(tree, this.style(tree));
 		this.search();
 	}
 

@@ -52,10 +52,26 @@ function fitText(context, text, room) {
 	return `${text.slice(0, low)}…`;
 }
 
+// A template's arguments say the least, so they are the first to go.
+function withoutArguments(name) {
+	let plain = name;
+	for (let before; plain !== before;) {
+		before = plain;
+		plain = plain.replace(/(\w)<[^<>]*>/g, '$1‹…›');
+	}
+	return plain.replaceAll('‹…›', '<…>');
+}
+
+function labelOf(context, node, room) {
+	const whole = node.func.name + (node.isInlined ? ' (inlined)' : '');
+	const fitted = fitText(context, whole, room);
+	return fitted === whole ? whole : fitText(context, withoutArguments(whole), room);
+}
+
 function paintLabel(context, { node, x, width }, y, note) {
 	const room = width - 2 * PADDING;
 	const middle = y + ROW_HEIGHT / 2;
-	const name = fitText(context, node.func.name + (node.isInlined ? ' (inlined)' : ''), room);
+	const name = labelOf(context, node, room);
 	context.fillText(name, x + PADDING, middle);
 
 	const noteWidth = context.measureText(note).width;

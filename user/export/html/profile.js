@@ -3,7 +3,7 @@
 
 import { Calls } from './calls.js';
 
-// As in trace/clones.c: what a compiler adds to a name, and changes from build to build.
+// As in trace/function_name.c: what a compiler adds to a name, and changes from build to build.
 const CLONE_SUFFIX = /\.(constprop|isra|lto_priv|llvm|specialized|__uniq)\.\d+(?=\.|$)/g;
 
 function obtain(map, key, make) {

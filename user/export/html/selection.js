@@ -1,6 +1,6 @@
 // Which samples are shown: one metric, narrowed by the pickers, and the search among them.
 
-import { formatShare } from './format.js';
+import { formatShare, formatWeight } from './format.js';
 import { sumBy, sumOf } from './sum.js';
 
 // Each picker offers what the ones before it have left.
@@ -21,8 +21,10 @@ function narrow(picker, all, entries) {
 
 export function prepareControls(controls, profile) {
 	const sampled = sumBy(profile.entries, entry => entry.metric);
-	for (const { title } of [...profile.metrics.values()].filter(metric => sampled.has(metric)))
-		controls.metric.add(new Option(title, title));
+	for (const metric of [...profile.metrics.values()].filter(each => sampled.has(each))) {
+		const amount = formatWeight(sampled.get(metric).weight, metric);
+		controls.metric.add(new Option(`${metric.title} · ${amount}`, metric.title));
+	}
 	controls.metric.hidden = sampled.size < 2;
 	const threads = profile.traces.flatMap(trace => trace.threads);
 	for (const name of ['host', 'container'])

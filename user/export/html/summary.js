@@ -8,6 +8,11 @@ import { stackTest } from './profile.js';
 import { sumBy, sumOf } from './sum.js';
 
 const MOST_NAMES = 3;
+const CHANGE_LEGEND = [
+	[changeColor(1, 1), 'More'], [changeColor(1, 0), 'More in its calls'],
+	[changeColor(-1, 1), 'Less'], [changeColor(-1, 0), 'Less in its calls'],
+	[NOISE_COLOR, 'Within sampling noise'],
+];
 
 function someOf(names) {
 	const more = names.length - MOST_NAMES;
@@ -38,7 +43,7 @@ export function showHeading({ traces, entries, isComparison }) {
 		traces.map((trace, at) => prefix(at) + describeRecordings(trace)).reverse().join('\n');
 
 	byId('notes').replaceChildren(...[...new Set(traces.flatMap(trace => trace.notes))]
-		.map(text => element('li', '', text)));
+		.map(text => element('li', '', `Note: ${text}`)));
 
 	const [first, ...rest] = traces.flatMap((trace, at) => trace.warnings.map(text => prefix(at) + text));
 	const warnings = byId('warnings');
@@ -60,7 +65,7 @@ export function showTotal({ total, metric, isComparison }) {
 }
 
 // Each kind of code with its share of the leaves. [cut] is never a leaf, and counts its stacks.
-function kindLegend({ entries, total }) {
+function kindLegend({ entries, total, metric }) {
 	const sums = sumBy(entries, ({ calls, call }) => calls.siteOf(call).func.kind);
 	const kinds = new Set();
 	for (const calls of new Set(entries.map(entry => entry.calls)))
@@ -69,14 +74,14 @@ function kindLegend({ entries, total }) {
 		sums.set('cut', sumOf(entries.filter(stackTest(func => func.kind === 'cut'))));
 	return Object.keys(KINDS).filter(kind => kinds.has(kind)).map(kind => [
 		kindColor(kind), `${KINDS[kind].title} `,
-		element('span', 'faint', formatShare(sums.has(kind) ? sums.get(kind).weight : 0, total.weight)),
+		// Every wait ends in the kernel.
+		metric.isWait && kind !== 'cut' ? ''
+			: element('span', 'faint', formatShare(sums.get(kind)?.weight || 0, total.weight)),
 	]);
 }
 
 export function showLegend(selection) {
-	const items = selection.isComparison
-		? [[changeColor(1), 'More'], [changeColor(-1), 'Less'], [NOISE_COLOR, 'Within sampling noise']]
-		: kindLegend(selection);
+	const items = selection.isComparison ? CHANGE_LEGEND : kindLegend(selection);
 	byId('legend').replaceChildren(...items.map(([color, ...text]) =>
 		element('li', '', swatch(color), ...text)));
 }

@@ -18,6 +18,7 @@ function makeNode(func, parent) {
 		total: new Sum(),
 		isInlined: true,
 		children: null,
+		self: null,
 	};
 }
 
@@ -66,7 +67,8 @@ export class Tree {
 	selfOf(node) {
 		if (this.isInverted || node.func.kind === 'thread')
 			return null;
-		return sumOf(node.entries.filter(entry => !this.siteAt(entry, node.row + 1)));
+		node.self = node.self || sumOf(node.entries.filter(entry => !this.siteAt(entry, node.row + 1)));
+		return node.self;
 	}
 
 	// Follows `steps` down from the root, as far as a child passes `fits(child, step)`.
