@@ -5,8 +5,10 @@ import re
 import shutil
 from collections import Counter
 
+import pytest
+
 from analyzers import build_id, line_of, self_samples
-from harness import Trace, record, run, waybill
+from harness import WORKLOADS, Trace, record, run, waybill
 from vm import scenario
 
 
@@ -121,6 +123,13 @@ def test_source_that_has_changed_is_left_out(tmp_path):
     result = annotate(trace, "main")
     assert "edited" not in result.stdout and f"{source} has changed" in result.stderr
     assert "while (n--)" in annotate(trace, "main", "--source-dir", tmp_path / "old").stdout
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_source_from_another_system(medley, ending, tmp_path):
+    text = "\ufeff" + (WORKLOADS / "burn.h").read_text().replace("\n", ending)
+    (tmp_path / "burn.h").write_bytes(text.encode())
+    check_hot_line(*annotations(medley, "static_hot", "--source-dir", tmp_path))
 
 
 @scenario

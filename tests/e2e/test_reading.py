@@ -124,6 +124,20 @@ def test_a_compilers_clones_go_by_their_function(tmp_path):
     assert json.loads(old.read("annotate", "parse", "--json"))[0]["samples"] == 100
 
 
+@pytest.mark.parametrize("typed, samples", [
+    ("db::Index<int>::add", 1), ("db::Index<int>::add(long)", 1), ("Index::add", 3), ("add", 7),
+    ("padd", 8), ("size", 16), ("operator<", 64)])
+def test_a_function_goes_by_its_plain_name_unless_another_has_it(typed, samples, tmp_path):
+    names = ["db::Index<int>::add", "db::Index<a<b>, c>::add", "main.add", "padd", "size",
+             "db::size", "db::operator<"]
+    trace = make_trace(tmp_path / "trace", [process(7, "app"), *(
+        made_samples(f"main;{name}", 1 << at) for at, name in enumerate(names))])
+    callers = trace.report("--callers", typed)["events"][0]["rows"]
+    assert sum(row["total_samples"] for row in callers if row["depth"] == 0) == samples
+    annotations = json.loads(trace.read("annotate", typed, "--json"))
+    assert sum(annotation["samples"] for annotation in annotations) == samples
+
+
 def test_filters_take_names_as_people_know_them(tmp_path):
     program = build("hot.c", to=tmp_path / "a-name-too-long-for-the-kernel.so.1.2")
     (tmp_path / "link").symlink_to(program)

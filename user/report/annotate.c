@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "trace/clones.h"
+#include "trace/function_name.h"
 #include "trace/segment.h"
 
 /* Finds the annotation of a symbol and measure, and the instruction of a frame in it. */
@@ -35,36 +35,31 @@ void annotator_note(struct annotator *annotator, const char *format, ...)
 	intern_string(&annotator->notes, text);
 }
 
-static bool is_called(struct trace *trace, const char *raw, const char *function)
-{
-	return raw && (is_function_or_clone(raw, function) ||
-		       is_function_or_clone(trace_demangle(trace, raw), function));
-}
-
-static bool want_by_name(struct trace *trace, const char *function, bool *is_wanted)
+static bool want_by_name(struct trace *trace, const struct function_query *query, bool *is_wanted)
 {
 	bool any = false;
 
 	for (uint32_t i = 1; i < trace->frames.count; i++) {
 		uint32_t symbol = trace->frames.items[i].symbol;
 
-		if (symbol &&
-		    (is_called(trace, trace->symbols.items[symbol].record.name, function) ||
-		     !strcmp(trace_frame_name(trace, i), function)))
+		if (symbol && (function_query_fits_raw(query, trace,
+						       trace->symbols.items[symbol].record.name) ||
+			       !strcmp(trace_frame_name(trace, i), query->typed)))
 			any = is_wanted[symbol] = true;
 	}
 	return any;
 }
 
 /* A function that was inlined wherever it was sampled is shown within those that hold it. */
-static bool want_hosts(struct trace *trace, const char *function, bool *is_wanted)
+static bool want_hosts(struct trace *trace, const struct function_query *query, bool *is_wanted)
 {
 	bool any = false;
 
 	vec_for_each(frame, &trace->frames) {
 		for (size_t i = 0; frame->symbol && i < frame->line_count; i++) {
-			if (is_called(trace, trace->lines.items[frame->first_line + i].function,
-				      function))
+			if (function_query_fits_raw(
+				    query, trace,
+				    trace->lines.items[frame->first_line + i].function))
 				any = is_wanted[frame->symbol] = true;
 		}
 	}
@@ -211,13 +206,14 @@ static void fill_in(struct annotator *annotator, struct annotation *annotation)
 struct error *annotate(struct annotator *annotator, const struct tally *tally, const char *function)
 {
 	struct trace *trace = annotator->trace;
+	struct function_query query = function_query_of(trace, function);
 	CLEANUP(gatherer_deinit)
 	struct gatherer gatherer = { .annotator = annotator,
 				     .is_wanted = xcalloc(trace->symbols.count, sizeof(bool)) };
 
 	TRY(object_files_verify(&annotator->binaries, trace));
-	if (!want_by_name(trace, function, gatherer.is_wanted) &&
-	    want_hosts(trace, function, gatherer.is_wanted))
+	if (!want_by_name(trace, &query, gatherer.is_wanted) &&
+	    want_hosts(trace, &query, gatherer.is_wanted))
 		annotator_note(annotator, "%s was inlined: these are the functions that hold it",
 			       function);
 	gather(&gatherer, tally);

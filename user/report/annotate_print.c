@@ -65,8 +65,8 @@ static void print_lines(const struct annotation *annotation, const struct termin
 
 	add_cost_columns(&grid);
 	grid_column(&grid, "line", COLUMN_WORD);
-	grid_column(&grid, "inlined", COLUMN_NAME);
-	grid_column(&grid, "source", COLUMN_NAME);
+	grid_column(&grid, "inlined", COLUMN_ASIDE);
+	grid_column(&grid, "source", COLUMN_TEXT);
 	vec_for_each(line, &annotation->lines) {
 		bool is_cold = !line->cost.self.samples && !line->cost.calls.samples;
 		AUTO_BUFFER struct buffer source = {};
@@ -92,7 +92,7 @@ static void print_instructions(const struct annotation *annotation, const struct
 	add_cost_columns(&grid);
 	grid_column(&grid, "address", COLUMN_NUMBER);
 	grid_column(&grid, "line", COLUMN_WORD);
-	grid_column(&grid, "instruction", COLUMN_NAME);
+	grid_column(&grid, "instruction", COLUMN_TEXT);
 	vec_for_each(instruction, &annotation->instructions) {
 		uint32_t line = instruction->line;
 

@@ -48,11 +48,23 @@ static bool read_source(const struct source_files *sources, const char *path,
 	return !file->is_stale;
 }
 
+/* As compilers do: a line ends in LF, CR LF or CR, and a byte-order mark is no part of the first.
+ */
 static void split_lines(struct source_file *file)
 {
-	for (char *rest = buffer_string(&file->text), *line; (line = strsep(&rest, "\n"));) {
-		line[strcspn(line, "\r")] = 0;
+	static const char mark[] = "\xef\xbb\xbf";
+	char *line = buffer_string(&file->text), *end = line + file->text.size;
+
+	line += starts_with(line, mark) ? strlen(mark) : 0;
+	for (char *at = line; at <= end; at++) {
+		if (at < end && *at != '\r' && *at != '\n')
+			continue;
+		bool is_pair = at[0] == '\r' && at[1] == '\n';
+
+		*at = '\0';
 		vec_push(&file->lines, line);
+		at += is_pair;
+		line = at + 1;
 	}
 }
 

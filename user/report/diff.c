@@ -4,7 +4,7 @@
 
 #include "report/diff_lines.h"
 #include "report/labels.h"
-#include "trace/clones.h"
+#include "trace/function_name.h"
 
 /* With hundreds of rows, a lower bar would let some of them through by chance. */
 #define NOISE_SIGMAS 3

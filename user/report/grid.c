@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
+#include "trace/function_name.h"
 
 #define GAP 2
 #define BAR_WIDTH 10
@@ -130,7 +131,9 @@ static size_t slack(const struct grid_column *column)
 {
 	if (column->width <= NAME_WIDTH_MIN)
 		return 0;
-	return column->width * (column->kind == COLUMN_ASIDE ? 3 : column->kind == COLUMN_NAME);
+	if (column->kind == COLUMN_ASIDE)
+		return 3 * column->width;
+	return column->kind == COLUMN_NAME || column->kind == COLUMN_TEXT ? column->width : 0;
 }
 
 static void fit_columns(struct grid *grid, const struct terminal *terminal)
@@ -157,11 +160,19 @@ static void fit_columns(struct grid *grid, const struct terminal *terminal)
 	}
 }
 
-static char *shortened(const struct terminal *terminal, const char *text, size_t width)
+static char *shortened(const struct terminal *terminal, const struct grid_column *column,
+		       const char *whole)
 {
 	const char *dots = terminal->has_unicode ? "…" : "...";
-	size_t room = width - text_width(dots), tail = room / 3;
+	bool is_text = column->kind == COLUMN_TEXT;
+	size_t room = column->width - text_width(dots), tail = is_text ? 0 : room / 3;
+	/* A template's arguments say the least, so they go first. */
+	AUTO_FREE char *text =
+		is_text ? xstrdup(whole)
+			: without_template_arguments(whole, terminal->has_unicode ? "<…>" : "<>");
 
+	if (text_width(text) <= column->width)
+		return TAKE(text);
 	return xasprintf("%.*s%s%s", (int)text_fit(text, room - tail), text, dots,
 			 text + text_fit(text, text_width(text) - tail));
 }
@@ -177,7 +188,7 @@ static void print_cell(const struct terminal *terminal, const struct grid_column
 		return;
 	if (terminal->width && column->width >= NAME_WIDTH_MIN &&
 	    text_width(cell.text) > column->width)
-		cell.text = shorter = shortened(terminal, cell.text, column->width);
+		cell.text = shorter = shortened(terminal, column, cell.text);
 	width = text_width(cell.text);
 	padding = column->width - MIN(width, column->width);
 	*owed += GAP + (column->kind == COLUMN_NUMBER ? padding : 0);

@@ -33,6 +33,7 @@ enum column_kind {
 	COLUMN_NUMBER, /* aligned to the right */
 	COLUMN_WORD,
 	COLUMN_NAME,  /* loses its middle when the terminal is narrow */
+	COLUMN_TEXT,  /* loses its end */
 	COLUMN_ASIDE, /* a name that gives way before the others do */
 	COLUMN_PATH,  /* the last one: it runs on past the edge, since half a path is of no use */
 };

@@ -1,7 +1,7 @@
 /* Rows that form a tree: from the roots down to the leaves, or from a function up to its callers.
  */
 #include "report/rows.h"
-#include "trace/clones.h"
+#include "trace/function_name.h"
 
 /* Node 0 is above all roots. A parent's number is lower than its children's. */
 struct node {
@@ -20,6 +20,7 @@ struct grower {
 	struct table children; /* (parent, site) to a node */
 	struct memo *memos;
 	VEC(uint32_t) path;
+	struct function_query callee;
 	VEC(bool) is_callee; /* by site */
 };
 
@@ -93,9 +94,8 @@ static bool is_callee(struct grower *grower, uint32_t id)
 		const struct site *site = &profile->sites.all.items[grower->is_callee.count];
 		const char *raw = site->is_inlined ? NULL : site_symbol(profile->trace, site)->name;
 
-		vec_push(&grower->is_callee,
-			 is_function_or_clone(site->function, profile->options.callee) ||
-				 is_function_or_clone(raw, profile->options.callee));
+		vec_push(&grower->is_callee, function_query_fits(&grower->callee, site->function) ||
+						     function_query_fits(&grower->callee, raw));
 	}
 	return grower->is_callee.items[id];
 }
@@ -176,6 +176,8 @@ void rows_as_tree(struct profile *profile, const struct placed *entries, size_t 
 	AUTO_FREE struct memo *memos = xcalloc(profile->trace->stacks.count, sizeof(*memos));
 	struct grower grower = { .profile = profile, .memos = memos };
 
+	if (profile->options.view == VIEW_CALLERS)
+		grower.callee = function_query_of(profile->trace, profile->options.callee);
 	vec_extend(&grower.nodes, 1);
 	for (size_t i = 0; i < count; i++)
 		(profile->options.view == VIEW_TREE ? add_to_tree : add_to_callers)(&grower,
