@@ -16,7 +16,7 @@ from vm.scenarios import HERE, Machine
 
 POD = "0f6c1b52-7d1e-4c57-9a55-3f1f0d6b8e21"
 IN_POD = f"kubepods-pod{POD.replace('-', '_')}.slice/cri-containerd-{{}}.scope"
-LEAST = 20  # samples: a guest's clock is coarse
+LEAST = 10  # samples: a guest's clock is coarse
 
 
 @scenario(here=True)
@@ -41,7 +41,7 @@ def fleet(machine):
         later rmdir {pod_logs}
         mount_overlay red
         mount_overlay blue
-        start_recording -G "$group" -F 499 -o "$out/trace.waybill"
+        start_recording -G "$group" -F $rate -o "$out/trace.waybill"
         contain red
         contain blue
         mkdir "$cgroups$group/host"
@@ -170,7 +170,7 @@ def test_the_recorder_in_a_container_names_paths_as_the_host_does(site, is_shown
 def node_debugger(machine):
     """The recorder covers the machine from a container with a PID namespace of its own."""
     site = Site(machine)
-    add_recorder(site, "-a", "-F", 499, "--host-root", "/host", "--", "/server", 500)
+    add_recorder(site, "-a", "-F", site.rate, "--host-root", "/host", "--", "/server", 500)
     program("on_the_node", site.stage / "outsider", "-static")
     result = site.run("""
         mount_overlay debugger

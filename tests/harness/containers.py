@@ -58,7 +58,8 @@ def bind(source, destination, *options):
 class Site:
     """Fill `stage`, then run(): it is then an ext4 filesystem at `disk`, the working directory.
 
-    The script has the functions above, and `$group`, a cgroup that is above every container.
+    The script has the functions above, `$group`, a cgroup that is above every container, and
+    `$rate`, a frequency that the machine can keep up with.
     """
 
     def __init__(self, machine):
@@ -67,6 +68,7 @@ class Site:
         self.machine, self.name = machine, f"waybill-test-{secrets.token_hex(4)}"
         self.stage, self.disk = machine.folder / "stage", machine.folder / "disk"
         self.stage.mkdir()
+        self.rate = 149 if machine.kernel else 499
 
     def container(self, name, *command, cgroup="docker/{}", mounts=(), namespaces=("pid",),
                   capabilities=(), resources=None):
@@ -96,7 +98,7 @@ class Site:
         shutil.rmtree(self.stage)
         try:
             return self.machine.run(
-                f"name={self.name} out=$PWD\n{SCRIPT}\n"
+                f"name={self.name} rate={self.rate} out=$PWD\n{SCRIPT}\n"
                 f"mount_at -o loop disk.img {shlex.quote(str(self.disk))}\n"
                 f"cd disk\n{script}")
         finally:

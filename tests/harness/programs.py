@@ -1,5 +1,7 @@
 """Programs and libraries that differ in one function's name, and checks on what a trace has."""
 
+import functools
+
 from harness.workloads import build
 
 PLUGIN_FLAGS = ("-shared", "-fPIC", "-nostdlib", "-Wl,-e,enter")
@@ -33,11 +35,17 @@ def assert_generated_ran(stacks, *chain, least=50):
     assert stacks.having(chain[-1]).whole_share > 0.9, stacks
 
 
+@functools.lru_cache(maxsize=1)
+def sightings(trace):
+    """{function: (a PID that ran it, the name and ids of its object)}"""
+    return {frame["function"]: (sample["pid"], (frame["object"], frame["build_id"],
+                                                frame["content_id"]))
+            for sample in trace.samples() for frame in sample["frames"]}
+
+
 def object_of(trace, function):
     """The entry of `objects` for the one file in which `function` was sampled."""
-    pid, ids = next((sample["pid"], (frame["object"], frame["build_id"], frame["content_id"]))
-                    for sample in trace.samples() for frame in sample["frames"]
-                    if frame["function"] == function)
+    pid, ids = sightings(trace)[function]
     found = [entry for entry in trace.objects("--pid", pid) if entry["samples"]
              and (entry["name"], entry["build_id"], entry["content_id"]) == ids]
     assert len(found) == 1, (function, found)
