@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import WAYBILL, Trace, build, elves, run
+from harness import WAYBILL, Trace, build, elves, run, waybill
 from harness.containers import CAPABILITIES, Site, bind
 from harness.programs import assert_generated_ran, assert_ran, object_of, places, program
 from vm import scenario
@@ -120,12 +120,8 @@ def test_a_running_container_is_recorded_by_a_prefix_of_its_id(site):
         site.container(name, "sh", "-c", "echo >/tmp/up; exec /server 60000")
     program("joined", site.stage / "chosen/lower/late", "-static")
     site.run("""
-        for bundle in chosen other; do
-            mount_overlay $bundle
-            later runc --root "$PWD/runc" delete --force "$(<$bundle/id)"
-            contain $bundle >/dev/null 2>&1 &
-            until [[ -e $bundle/upper/tmp/up ]]; do kill -0 $! && sleep 0.05; done
-        done
+        start_container chosen
+        start_container other
         start_recording --container "$(head -c 12 chosen/id)" -F 997 -o "$out/trace.waybill"
         runc --root "$PWD/runc" exec "$(<chosen/id)" /late 300
         stop_recording
@@ -137,6 +133,37 @@ def test_a_running_container_is_recorded_by_a_prefix_of_its_id(site):
     assert "serve_other" not in stacks.names
     assert places(object_of(trace, "serve_chosen")) == {
         (f"{site.disk}/chosen/lower/server", "/server")}
+
+
+def test_a_recording_ends_with_its_container(site):
+    program("serve_app", site.stage / "app/lower/server", "-static")
+    target = site.container("app", "sh", "-c", "echo >/tmp/up; exec /server 60000")
+    site.run(f"""
+        start_container app
+        timeout -s KILL 60 waybill record --container {target} -o "$out/trace.waybill" &
+        until waybill script "$out/trace.waybill" 2>/dev/null | grep -c serve_app; do
+            kill -0 $!
+            sleep 0.1
+        done
+        runc --root "$PWD/runc" kill {target} KILL
+        wait $!
+    """)
+    waybill("check", site.machine.folder / "trace.waybill")
+
+
+def test_a_container_or_cgroup_that_cannot_be_told_is_refused(site):
+    result = site.run(f"""
+        mkdir "$cgroups$group/docker-"{{{"5ca1ab1e" + "0" * 56},{"5ca1ab1e" + "1" * 56}}}.scope
+        for target in --container=5ca1ab1e --container=5ca1ab1e2 "-G$group/absent" -G/etc \\
+            "--host-root=$PWD/absent"; do
+            waybill record "$target" -- true || echo $?
+        done
+        ls
+    """)
+    assert result.stdout.split() == ["1"] * 5 + ["lost+found"]
+    for message in ("2 containers match 5ca1ab1e", "no running container matches 5ca1ab1e2",
+                    f"{site.name}/absent", "there is no cgroup /etc", "as the host's root"):
+        assert message in result.stderr
 
 
 def add_recorder(site, *arguments, **options):
@@ -164,6 +191,23 @@ def test_the_recorder_in_a_container_names_paths_as_the_host_does(site, is_shown
     assert places(object_of(trace, "beside_recorder")) == {(real, "/server")}
     server, = trace.processes("--comm", "server")
     assert server["pid"] == server["namespace_pid"] < 100
+
+
+@pytest.mark.parametrize("namespaces", [(), ("pid",)], ids=["host-pids", "own-pids"])
+def test_the_recorder_in_a_container_records_another(site, namespaces):
+    program("serve_app", site.stage / "app/lower/server", "-static")
+    target = site.container("app", "sh", "-c", "echo >/tmp/up; exec /server 60000")
+    add_recorder(site, "--host-root", "/host", "--container", target[:12], "--", "/server", 500,
+                 namespaces=namespaces)
+    result = site.run("start_container app && mount_overlay debugger && contain debugger")
+    trace = Trace(site.machine.folder / "trace.waybill")
+    if namespaces:
+        assert not trace.samples() and "outside this PID namespace" in result.stderr
+        assert json.loads(trace.read("check", "--json"))["counters"]["outside"] >= LEAST
+    else:
+        assert_ran(trace.stacks("--container", target), "main", "serve_app", least=LEAST)
+        assert places(object_of(trace, "serve_app")) == {
+            (f"{site.disk}/app/lower/server", "/server")}
 
 
 @scenario

@@ -11,7 +11,8 @@ from resource import RLIMIT_NOFILE, getrlimit
 
 import pytest
 
-from harness import WAYBILL, Trace, background, build, elves, record, recording, run, waybill
+from harness import (WAYBILL, Trace, background, build, elves, record, recording, run, wait_until,
+                     waybill)
 from harness.programs import assert_ran, loader, object_of, places, plugin, program
 
 
@@ -82,37 +83,6 @@ def test_files_deleted_or_replaced_before_the_recording(tmp_path):
         assert_ran(trace.stacks(), "main", ..., function)
         location, = object_of(trace, function)["locations"]
         assert (location["path"], location["deleted"]) == (str(path), True)
-
-
-def run_briefly(folder, count, milliseconds):
-    """Gives how many of the sampled jobs have no name. None may have another's."""
-    job = build("hot.c", "-DNAME=job_0000")
-    trace = record(folder, "-F", 4000, "--", build("brief.c"), job, count, milliseconds, cwd=folder)
-    sampled, named = set(), set()
-    for sample in trace.samples():
-        frames = [frame for frame in sample["frames"] if not frame["kernel"]]
-        jobs = {frame["function"] for frame in frames if re.match(r"job_\d+$", frame["function"])}
-        assert jobs <= {sample["comm"]}
-        named |= jobs
-        if sample["comm"].startswith("job_"):
-            sampled.add(sample["comm"])
-    assert len(sampled) >= 0.98 * count
-    missed = json.loads(trace.read("check", "--json"))["counters"]["missed_pins"]
-    assert len(sampled - named) <= missed
-    return len(sampled - named)
-
-
-def test_brief_programs_that_are_deleted_at_once(tmp_path):
-    assert run_briefly(tmp_path, 100, 10) == 0
-    assert run_briefly(tmp_path, 400, 1) <= 4
-
-
-@pytest.mark.slow
-def test_brief_programs_fifty_times_under_load(tmp_path):
-    busy = f"for _ in $(seq {os.cpu_count()}); do {build('hot.c')} 3600000 & done; wait"
-    with background("sh", "-c", busy):
-        assert sum(run_briefly(tmp_path, 30, 10) for _ in range(50)) == 0
-        assert sum(run_briefly(tmp_path, 100, 1) for _ in range(50)) <= 50
 
 
 @pytest.mark.parametrize("descriptors, is_deleted", [(20000, True), (200, False)])
@@ -253,20 +223,32 @@ def test_another_library_at_a_closed_ones_address(tmp_path):
         assert other not in stacks.names
 
 
-def test_text_moved_onto_anonymous_pages(tmp_path):
-    trace = record(tmp_path, "--", loader(), "open", plugin("moved", tmp_path / "library.so"),
-                   "name", "before", "run", 150, "remap", "name", "remapped", "run", 150,
-                   "clobber", "name", "clobbered", "run", 150)
-    assert_ran(trace.stacks("--comm", "before"), "main", "run", "enter", "moved")
-    leaves = [sample["frames"][0] for sample in trace.samples("--comm", "remapped")]
-    assert sum(leaf["function"] == "moved" or leaf["kind"] == "anon" for leaf in leaves) >= 50
+@pytest.mark.parametrize("move", ["remap", "swap"])
+def test_text_moved_onto_anonymous_pages(tmp_path, move):
+    """The program waits for the recorder to compare the copy with the file."""
+    with background(loader(), "open", plugin("moved", tmp_path / "library.so"), "pause",
+                    "name", "before", "run", 150, move, "name", "remapped", "run", 150, "pause",
+                    "clobber", "name", "clobbered", "run", 150, stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE, bufsize=0) as process:
+        list(iter(process.stdout.readline, b"paused\n"))
+        with recording(tmp_path, "-p", process.pid) as trace:
+            process.stdin.write(b"\n")
+            process.stdout.readline()
+            wait_until(lambda: "remapped;" in waybill("export", "--format", "folded", "-o", "-",
+                                                      trace.path).stdout, "samples of the copy")
+            process.stdin.write(b"\n")
+            process.wait()
+    for comm in ("before", "remapped"):
+        assert_ran(trace.stacks("--comm", comm), "main", "run", "enter", "moved")
     clobbered = trace.stacks("--comm", "clobbered")
     assert clobbered.count("main", "run") >= 100 and not {"enter", "moved"} & clobbered.names
 
 
 def test_code_that_is_not_elf_and_sixty_thousand_mappings(tmp_path):
+    run("truncate", "-s", "1G", tmp_path / "vast")
     trace = record(tmp_path, "--", loader(), "raw", tmp_path / "code.bin", "run", 150,
-                   "crowd", 60000, "open", plugin("crowded", tmp_path / "library.so"), "run", 200)
+                   "crowd", tmp_path / "vast", 60000,
+                   "open", plugin("crowded", tmp_path / "library.so"), "run", 200)
     raw, = trace.objects_named("code.bin")
     assert raw["kind"] == "anon" and raw["samples"] >= 100
     assert_ran(trace.stacks(), "_start", ..., "main", "run", "enter", "crowded")

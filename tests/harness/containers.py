@@ -32,6 +32,17 @@ later find /sys/fs/cgroup -depth -type d -path "*/$name*" -exec rmdir {} +
 
 contain() { runc --root "$PWD/runc" run --bundle "$1" "$(<"$1/id")"; }
 
+# Returns once the container, which goes on running, has made /tmp/up.
+start_container() {
+    mount_overlay "$1"
+    later runc --root "$PWD/runc" delete --force "$(<"$1/id")"
+    contain "$1" >/dev/null 2>&1 &
+    until [[ -e $1/upper/tmp/up ]]; do
+        kill -0 $!
+        sleep 0.05
+    done
+}
+
 # start_recording ARGUMENTS... and stop_recording bracket what is to be recorded.
 start_recording() {
     coproc recorder { exec waybill record "$@" -- sh -c 'echo started; read -r _'; }

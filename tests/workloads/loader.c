@@ -6,10 +6,10 @@
  *	copy PATH	map one from a memfd
  *	raw PATH	map a file of bare instructions
  *	remap		move its code onto anonymous pages
+ *	swap		the same with mremap, of which the kernel tells nobody
  *	clobber		put other code on anonymous pages at its address
  *	run MS		call it for that long				burn MS	call `own`
- *	crowd COUNT	make that many executable mappings
- *	again INDEX	go back to the one that was mapped by hand with that number, from 0
+ *	crowd PATH COUNT	map that many pages of a file as code, each by itself
  *	shell COMMAND, chroot DIR, name TEXT, fexec PATH, pause (until a line comes)
  */
 #include <dlfcn.h>
@@ -33,10 +33,7 @@
 			err(1, #condition); \
 	} while (0)
 
-#define MAPPED_MAX 10000
-
-static void *library, *mapped[MAPPED_MAX];
-static size_t mapped_count;
+static void *library;
 static void (*enter)(void (*callback)(void));
 
 BURNER(own)
@@ -79,14 +76,8 @@ static void map_code(int fd, off_t base)
 			  base + segment.p_offset - before);
 
 	CHECK(code != MAP_FAILED);
-	CHECK(mapped_count < MAPPED_MAX);
-	enter = mapped[mapped_count++] = code + before + header.e_entry - segment.p_vaddr;
+	enter = (void *)(code + before + header.e_entry - segment.p_vaddr);
 	close(fd);
-}
-
-static void go_back(char **words)
-{
-	enter = mapped[strtol(words[0], NULL, 0)];
 }
 
 static int copy_to_memory(const char *path)
@@ -135,19 +126,29 @@ static void remap(char **words)
 	replace_page("", 0);
 }
 
+static void swap(char **words)
+{
+	char *page = (char *)enter - (uintptr_t)enter % PAGE;
+	char *copy = mmap(NULL, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	(void)words;
+	CHECK(copy != MAP_FAILED && mprotect(memcpy(copy, page, PAGE), PAGE, RX) == 0);
+	CHECK(mremap(copy, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page) == page);
+}
+
 static void clobber(char **words)
 {
 	(void)words;
 	replace_page(generated_spin, GENERATED_SIZE);
 }
 
-/* Mappings of one offset do not merge. */
+/* Pages that are not neighbours in the file do not merge. */
 static void crowd(char **words)
 {
-	int fd = open("/proc/self/exe", O_RDONLY);
+	int fd = open(words[0], O_RDONLY);
 
-	for (long count = strtol(words[0], NULL, 0); count; count--)
-		CHECK(mmap(NULL, PAGE, RX, MAP_PRIVATE, fd, PAGE) != MAP_FAILED);
+	for (long count = strtol(words[1], NULL, 0); count; count--)
+		CHECK(mmap(NULL, PAGE, RX, MAP_PRIVATE, fd, 2 * count * PAGE) != MAP_FAILED);
 }
 
 static void burn_own(char **words)
@@ -192,10 +193,10 @@ static const struct {
 	{ "map", 2, map_member },       { "copy", 1, map_copy },
 	{ "raw", 1, map_raw },          { "remap", 0, remap },
 	{ "clobber", 0, clobber },      { "run", 1, run },
-	{ "burn", 1, burn_own },        { "crowd", 1, crowd },
+	{ "burn", 1, burn_own },        { "crowd", 2, crowd },
 	{ "shell", 1, shell },          { "chroot", 1, change_root },
 	{ "name", 1, set_name },        { "fexec", 1, exec_copy },
-	{ "pause", 0, pause_for_line }, { "again", 1, go_back },
+	{ "pause", 0, pause_for_line }, { "swap", 0, swap },
 };
 
 FRAME int main(int argc, char **argv)

@@ -102,14 +102,15 @@ int open_even_if_changed(const struct reader *reader, const struct pin *pin,
 			 struct file_sighting *sighting, bool *has_changed)
 {
 	AUTO_FREE char *real_path = file_sighting_real_path(&pin->sighting, reader->host);
-	bool is_device = false;
+	int refusal = ENOENT;
 
 	*sighting = file_sighting_copy(&pin->sighting);
 	for (enum way way = 0; way < WAY_COUNT; way++) {
 		AUTO_CLOSE int fd = open_by(way, reader, pin, real_path);
 		AUTO_SIGHTING struct file_sighting now = { 0 };
 
-		is_device |= way == WAY_PIN && fd < 0 && errno == EINVAL;
+		if (way == WAY_PIN && fd < 0 && pin->fd >= 0)
+			refusal = errno;
 		if (fd < 0 ||
 		    !reader->source->describe(reader->source, fd, pin->root ? pin->root->fd : -1,
 					      &now) ||
@@ -125,7 +126,7 @@ int open_even_if_changed(const struct reader *reader, const struct pin *pin,
 		}
 		return take_fd(&fd);
 	}
-	errno = is_device ? EINVAL : ENOENT;
+	errno = refusal;
 	return -1;
 }
 

@@ -36,7 +36,7 @@ struct reader {
 /*
  * Opens the pinned file for reading, and says what it is. If the pin is empty, or leads to another
  * file by now, this tries the file's paths. -1 when the file that was mapped cannot be had, with
- * errno EINVAL if that is because it is a device.
+ * errno ENOENT if it is gone, EINVAL if it is a device, or what its filesystem said.
  */
 int open_even_if_changed(const struct reader *reader, const struct pin *pin,
 			 struct file_sighting *sighting, bool *has_changed);

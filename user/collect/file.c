@@ -15,14 +15,14 @@
 #define OBJECT_LINGER_NS (10 * NS_PER_SECOND)
 #define IDLE_OBJECTS_MEMORY (64 * MIB)
 #define VDSO_MAX MIB
+#define VAIN_SEARCHES_MAX 64
 
 enum finding {
 	FOUND_NOTHING,
 	FOUND_ELF,
 	FOUND_OTHER, /* such as generated code */
-	FOUND_MALFORMED,
+	FOUND_UNREADABLE,
 	FOUND_CHANGED,
-	FOUND_STALLED,
 };
 
 struct describe_job {
@@ -72,16 +72,24 @@ static void describe_vdso(struct describe_job *job)
 		job->finding = FOUND_ELF;
 }
 
+/* A search reads far back, and a JIT maps one vast file at thousands of offsets. */
+static void find_member(struct describe_job *job, int fd, uint64_t size)
+{
+	if (job->pin->is_shared_memory || job->pin->vain_searches >= VAIN_SEARCHES_MAX ||
+	    !archive_find_elf(fd, job->mapped.file_offset, &job->member))
+		job->member = (struct archive_member){ .size = size };
+	job->pin->vain_searches += !job->member.base;
+}
+
 static enum finding read_headers(struct describe_job *job, int fd, uint64_t size)
 {
-	if (!archive_find_elf(fd, job->mapped.file_offset, &job->member))
-		job->member = (struct archive_member){ .size = size };
+	find_member(job, fd, size);
 
 	AUTO(error_destroy)
 	struct error *error = elf_file_open(fd, job->member.base, job->member.size, &job->elf);
 
 	if (error && error->number != ENOEXEC)
-		return FOUND_MALFORMED;
+		return FOUND_UNREADABLE;
 	return !error && job->elf.region_count ? FOUND_ELF : FOUND_OTHER;
 }
 
@@ -115,15 +123,15 @@ static void describe_pinned(struct describe_job *job)
 	bool has_changed = false;
 	AUTO_CLOSE int fd =
 		open_even_if_changed(job->reader, job->pin, &job->sighting, &has_changed);
-	bool is_device = fd < 0 && errno == EINVAL;
+	int refusal = fd < 0 ? errno : 0;
 	AUTO_CLOSE int snapshot = snapshot_open(job->pin);
 
 	if (snapshot >= 0)
 		job->finding = examine_snapshot(job, snapshot);
 	else if (fd >= 0)
 		job->finding = examine_file(job, fd, has_changed);
-	else if (is_device)
-		job->finding = FOUND_OTHER;
+	else if (refusal != ENOENT)
+		job->finding = refusal == EINVAL ? FOUND_OTHER : FOUND_UNREADABLE;
 	/* It may have been copied up since, and then this is the wrong layer's. */
 	if (has_changed && job->pin->inode && job->pin->inode != job->sighting.inode.number) {
 		free(TAKE(job->sighting.path_in_filesystem));
@@ -179,9 +187,8 @@ static struct object *create_object(struct collector *collector, const struct de
 {
 	static const enum name_source lacks[] = { [FOUND_NOTHING] = NAMES_MISSED,
 						  [FOUND_OTHER] = NAMES_NO_JIT_MAP,
-						  [FOUND_MALFORMED] = NAMES_UNREADABLE,
-						  [FOUND_CHANGED] = NAMES_CHANGED,
-						  [FOUND_STALLED] = NAMES_UNREADABLE };
+						  [FOUND_UNREADABLE] = NAMES_UNREADABLE,
+						  [FOUND_CHANGED] = NAMES_CHANGED };
 	const char *path = location->member ?: location->seen_as ?: location->path ?: "[file]";
 	enum object_kind kind = job->finding == FOUND_OTHER ? OBJECT_ANON : OBJECT_ELF;
 	struct object *object = job->pin ? object_create(collector, kind, base_name(path))
@@ -222,7 +229,7 @@ static void forget_unbound(struct unbound *unbound)
 static void give_up_describe(struct collector *collector, struct job *base)
 {
 	const struct describe_job *job = container_of(base, struct describe_job, job);
-	struct describe_job stalled = { .pin = job->pin, .finding = FOUND_STALLED };
+	struct describe_job stalled = { .pin = job->pin, .finding = FOUND_UNREADABLE };
 	struct location_record location = {
 		.seen_as = job->pin ? job->pin->sighting.seen_as ?: job->pin->path_hint : NULL
 	};

@@ -1,7 +1,7 @@
 /*
  * A hold on a file that a process has mapped, taken before the process can be gone. It is an O_PATH
  * descriptor, since taking one asks nothing of a filesystem that may have stalled. A pin is shared
- * between threads, and apart from its snapshot it does not change once it is made.
+ * between threads, and only its atomic fields change once it is made.
  */
 #pragma once
 
@@ -22,11 +22,13 @@ struct pin {
 	struct pin *root; /* the process's root; NULL when it is ours, and empty when unknown */
 	struct file_stamp stamp;
 	bool has_left_mount;
-	atomic_int snapshot_fd; /* see snapshot.h */
+	atomic_int snapshot_fd;    /* see snapshot.h */
+	atomic_uint vain_searches; /* for an ELF file inside it */
 
 	/* What the kernel said of the mapping; a descriptor counts only if it agrees. */
 	uint32_t tid;
 	uint64_t start, end;
+	bool is_shared_memory;
 	char *path_hint; /* as the process saw it */
 	uint64_t inode;
 	uint32_t device, generation;   /* 0 when not given */

@@ -169,6 +169,7 @@ static struct pin *pin_of_mapped(const struct mapped_file *file)
 	pin->path_hint = xstrdup(file->path);
 	if (ends_with(file->path, DELETED))
 		pin->path_hint[strlen(file->path) - strlen(DELETED)] = 0;
+	pin->is_shared_memory = file->is_shared && ends_with(file->path, DELETED);
 	pin->inode = file->inode;
 	pin->device = file->device;
 	pin->generation = file->generation;

@@ -39,7 +39,7 @@ static const struct problem
 		"keep the file for a moment after it has run" },
 	changed = { "overwritten before the recorder could read it",
 		"replace it by renaming, rather than by writing into it" },
-	unreadable = { "unreadable (malformed, too large, or on a stalled filesystem)",
+	unreadable = { "unreadable (malformed, too large, or its filesystem stalled or refused)",
 		"give a good copy to waybill symbolize --debug-dir" },
 	unread = { "not read before the recording ended", "record for longer, and let it finish" },
 	hidden = { "kernel code without a symbol", "see what waybill doctor says of kallsyms" },
