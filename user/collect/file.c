@@ -15,7 +15,8 @@
 #define OBJECT_LINGER_NS (10 * NS_PER_SECOND)
 #define IDLE_OBJECTS_MEMORY (64 * MIB)
 #define VDSO_MAX MIB
-#define VAIN_SEARCHES_MAX 64
+#define VAIN_SEARCHES_MAX 128
+#define ANY_OFFSET UINT64_MAX
 
 enum finding {
 	FOUND_NOTHING,
@@ -31,6 +32,7 @@ struct describe_job {
 	struct file *file;
 	struct pin *pin; /* NULL for the vDSO */
 	struct mapping_record mapped;
+	uint64_t offset; /* at which to look for a member of an archive */
 	uint32_t tid;
 
 	struct file_sighting sighting;
@@ -72,18 +74,11 @@ static void describe_vdso(struct describe_job *job)
 		job->finding = FOUND_ELF;
 }
 
-/* A search reads far back, and a JIT maps one vast file at thousands of offsets. */
-static void find_member(struct describe_job *job, int fd, uint64_t size)
-{
-	if (job->pin->is_shared_memory || job->pin->vain_searches >= VAIN_SEARCHES_MAX ||
-	    !archive_find_elf(fd, job->mapped.file_offset, &job->member))
-		job->member = (struct archive_member){ .size = size };
-	job->pin->vain_searches += !job->member.base;
-}
-
 static enum finding read_headers(struct describe_job *job, int fd, uint64_t size)
 {
-	find_member(job, fd, size);
+	if (job->offset == ANY_OFFSET || !archive_find_elf(fd, job->offset, &job->member))
+		job->member = (struct archive_member){ .size = size };
+	job->pin->vain_searches -= job->member.base != 0;
 
 	AUTO(error_destroy)
 	struct error *error = elf_file_open(fd, job->member.base, job->member.size, &job->elf);
@@ -291,7 +286,7 @@ static void finish_describe(struct collector *collector, struct job *base)
 }
 
 static struct file *describe(struct collector *collector, const struct mapping *mapping,
-			     uint32_t tid)
+			     uint64_t offset, uint32_t tid)
 {
 	struct describe_job *job = NEW(struct describe_job);
 	struct file *file = NEW(struct file);
@@ -304,17 +299,29 @@ static struct file *describe(struct collector *collector, const struct mapping *
 		.file = file,
 		.pin = pin_hold(mapping->pin),
 		.mapped = mapping->record,
+		.offset = offset,
 		.tid = tid,
 	};
+	if (job->pin)
+		job->pin->vain_searches++;
 	workers_submit(&collector->workers, &job->job);
 	return file;
 }
 
-static uint64_t file_key(const struct mapping *mapping)
+/* A search reads far back, and a JIT maps one vast file at thousands of offsets. */
+static uint64_t offset_to_search(const struct mapping *mapping)
+{
+	const struct pin *pin = mapping->pin;
+
+	if (!pin || pin->is_shared_memory || pin->vain_searches >= VAIN_SEARCHES_MAX)
+		return ANY_OFFSET;
+	return mapping->record.file_offset;
+}
+
+static uint64_t file_key(const struct mapping *mapping, uint64_t offset)
 {
 	uint64_t key[] = { mapping->pin ? mapping->pin->id : 0,
-			   mapping->pin ? mapping->record.file_offset
-					: is_32_bit_vdso(&mapping->record) };
+			   mapping->pin ? offset : is_32_bit_vdso(&mapping->record) };
 
 	return hash_bytes(key, sizeof(key));
 }
@@ -328,7 +335,7 @@ static bool is_missed_vdso(const struct file *file)
 void file_attach(struct collector *collector, struct process *process, struct mapping *mapping,
 		 uint32_t tid)
 {
-	uint64_t key = file_key(mapping);
+	uint64_t offset = offset_to_search(mapping), key = file_key(mapping, offset);
 	struct file *file;
 
 	/* The file of a miss stays under its key until it is swept, so take the next key. */
@@ -336,7 +343,7 @@ void file_attach(struct collector *collector, struct process *process, struct ma
 		key++;
 	if (!file)
 		file = table_insert(&collector->files, key)->pointer =
-			describe(collector, mapping, tid);
+			describe(collector, mapping, offset, tid);
 	mapping->file = file;
 	file->references++;
 	file->last_used = collector->now;

@@ -23,7 +23,7 @@ struct pin {
 	struct file_stamp stamp;
 	bool has_left_mount;
 	atomic_int snapshot_fd;    /* see snapshot.h */
-	atomic_uint vain_searches; /* for an ELF file inside it */
+	atomic_uint vain_searches; /* for an ELF file inside it, or not over yet */
 
 	/* What the kernel said of the mapping; a descriptor counts only if it agrees. */
 	uint32_t tid;

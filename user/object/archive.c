@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -59,10 +60,15 @@ static bool find_named(int fd, uint64_t file_size, uint64_t offset, struct archi
 
 static bool scan_back(int fd, uint64_t offset, uint64_t *base)
 {
+	uint64_t farthest = offset - MIN(offset, SCAN_DISTANCE_MAX);
+	off_t data = lseek(fd, farthest, SEEK_DATA);
 	int headers = 0;
 
+	/* No header lies in a hole. */
+	if (data >= 0 || errno == ENXIO)
+		farthest = data;
 	for (uint64_t at = offset & ~(SMALLEST_PAGE - 1);
-	     at && offset - at < SCAN_DISTANCE_MAX && headers < SCAN_HEADERS_MAX;
+	     at && at >= farthest && headers < SCAN_HEADERS_MAX;
 	     at -= SMALLEST_PAGE) {
 		if (!has_elf_magic(fd, at))
 			continue;
