@@ -11,6 +11,7 @@
 #define STACK_BURST 100
 #define QUANTUM_NS 1000000ULL
 #define STASH_STACK (20 * 1024)
+#define STASHES_MAX 4096
 
 DEFINE_SAMPLE_BUFFER(stash, STASH_STACK);
 
@@ -29,16 +30,45 @@ struct wait {
 	__u32 stack; /* enum stack_state */
 };
 
-#define DEFINE_TASK_STORAGE(name, value_type)            \
-	struct {                                         \
-		__uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
-		__uint(map_flags, BPF_F_NO_PREALLOC);    \
-		__type(key, int);                        \
-		__type(value, value_type);               \
-	} name SEC(".maps")
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct wait);
+} waits SEC(".maps");
 
-DEFINE_TASK_STORAGE(waits, struct wait);
-DEFINE_TASK_STORAGE(stashes, struct stash);
+/* Not in task storage, where the newest kernels fail to allocate more than two pages. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, STASHES_MAX);
+	__uint(key_size, sizeof(__u64)); /* the task's address */
+	__uint(value_size, sizeof(struct stash));
+} stashes SEC(".maps");
+
+static __always_inline struct sample_buffer *find_stash(struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+
+	return bpf_map_lookup_elem(&stashes, &key);
+}
+
+static __always_inline struct sample_buffer *create_stash(struct task_struct *task)
+{
+	const void *any_bytes = get_sample_buffer(SAMPLE_SCRATCH_SWITCH);
+	__u64 key = (__u64)task;
+
+	if (!any_bytes || bpf_map_update_elem(&stashes, &key, any_bytes, 0))
+		return NULL;
+	return find_stash(task);
+}
+
+static __always_inline void drop_stash(struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+
+	bpf_map_delete_elem(&stashes, &key);
+}
 
 static __always_inline void count_lost_wait(void)
 {
@@ -86,15 +116,14 @@ static __always_inline enum stack_state send_own_stack(void *context, struct tas
 }
 
 /* Only the user stack's bytes cannot be had later, so nothing else is taken now. */
-static __always_inline enum stack_state stash_own_stack(struct task_struct *task)
+static __always_inline bool stash_own_stack(struct task_struct *task)
 {
-	struct sample_buffer *buffer =
-		bpf_task_storage_get(&stashes, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct sample_buffer *buffer = find_stash(task) ?: create_stash(task);
 	struct stack_copy copy = { buffer, task };
 	bool is_known;
 
 	if (!buffer)
-		return STACK_LOST;
+		return false;
 
 	const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
 	__u64 sp = read_word(registers + REGISTER_SP), g = read_word(registers + REGISTER_GO_G);
@@ -107,7 +136,7 @@ static __always_inline enum stack_state stash_own_stack(struct task_struct *task
 			top = find_go_stacks(task, sp, g, false).top ?: top;
 		copy_memory(&copy, sp - STACK_RED_ZONE, top, copy_stash_piece);
 	}
-	return STACK_STASHED;
+	return true;
 }
 
 /* For a task that is not running, and whose user stack is in the buffer. */
@@ -127,7 +156,7 @@ static __always_inline enum stack_state send_sleepers_stack(struct sample_buffer
 
 static __always_inline enum stack_state send_stash(struct task_struct *task, __u32 tid)
 {
-	struct sample_buffer *buffer = bpf_task_storage_get(&stashes, task, 0, 0);
+	struct sample_buffer *buffer = find_stash(task);
 
 	if (!buffer)
 		return STACK_LOST;
@@ -200,7 +229,7 @@ static __always_inline struct wait *create_wait(struct task_struct *task, __u32 
 	return wait;
 }
 
-static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_runnable)
+static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_runnable, __u64 now)
 {
 	struct cpu_state *cpu = array_item(&cpu_states, bpf_get_smp_processor_id());
 	__u32 tid = task_tid(task);
@@ -209,10 +238,13 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	if (!wait)
 		return;
 
-	__u64 now = bpf_ktime_get_ns();
-
-	wait->stack = may_send_stack(wait, now) ? send_own_stack(context, task, tid)
-						: stash_own_stack(task);
+	/* It has been calm for a while. */
+	if (wait->next_stack < now)
+		drop_stash(task);
+	if (may_send_stack(wait, now) || !stash_own_stack(task))
+		wait->stack = send_own_stack(context, task, tid);
+	else
+		wait->stack = STACK_STASHED;
 	wait->cpu = bpf_get_smp_processor_id();
 	wait->woke = is_runnable ? now : 0;
 	wait->since = now;
@@ -227,14 +259,20 @@ int on_switch(__u64 *arguments)
 
 	if (!state.waits_on)
 		return 0;
-	if (!(leaving_state & TASK_DEAD))
-		leave_cpu(arguments, leaving, is_preempted || !leaving_state);
+
+	/* One instant for both tasks, or this program's own time would count twice. */
+	__u64 now = bpf_ktime_get_ns();
+
+	if (leaving_state & TASK_DEAD)
+		drop_stash(leaving);
+	else
+		leave_cpu(arguments, leaving, is_preempted || !leaving_state, now);
 
 	struct wait *wait = bpf_task_storage_get(&waits, coming, 0, 0);
 	__u64 since = wait ? __sync_lock_test_and_set(&wait->since, 0) : 0;
 
 	if (wait && since)
-		send_wait_time(coming, wait, since, bpf_ktime_get_ns());
+		send_wait_time(coming, wait, since, now);
 	return 0;
 }
 

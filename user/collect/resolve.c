@@ -1,4 +1,6 @@
 /* Turns a sample's addresses into frames of the objects that were there at its time. */
+#include <linux/perf_event.h>
+
 #include "collect/file.h"
 #include "collect/state.h"
 
@@ -337,6 +339,11 @@ static bool add_kernel_frames(struct resolver *resolver)
 	const struct sample_event *event = resolver->pending->event;
 	const uint64_t *addresses = (const void *)((const char *)(event + 1) + event->stack_size);
 	size_t count = MIN(event->kernel_depth, KERNEL_STACK_MAX - 1);
+
+	/* A precise event's stack is perf's own, which starts with a mark. */
+	if (count && addresses[0] == PERF_CONTEXT_KERNEL)
+		addresses++, count--;
+
 	bool is_return = event->event.type == EVENT_WAIT_STACK, is_whole = true;
 	bool has_link = !is_return && event->link && count > 1 && count < KERNEL_STACK_MAX - 1;
 

@@ -111,6 +111,11 @@ static struct error *parse_name(const char *name, struct perf_event_attr *attrib
 				 "page-faults, or a raw code such as r01c2");
 }
 
+static bool are_modifiers(const char *text)
+{
+	return *text && !text[strspn(text, "ukp")];
+}
+
 static struct error *parse_modifiers(const char *modifiers, struct perf_event_attr *attributes)
 {
 	bool user = strchr(modifiers, 'u'), kernel = strchr(modifiers, 'k');
@@ -118,7 +123,7 @@ static struct error *parse_modifiers(const char *modifiers, struct perf_event_at
 
 	for (const char *at = modifiers; *at; at++)
 		precision += *at == 'p';
-	if (!*modifiers || modifiers[strspn(modifiers, "ukp")] || precision > PRECISION_MAX)
+	if (!are_modifiers(modifiers) || precision > PRECISION_MAX)
 		return error_hint(
 			error_usage("unknown event modifier ':%s'", modifiers),
 			"u is user code, k is the kernel, and p, pp or ppp ask for less skid");
@@ -126,11 +131,9 @@ static struct error *parse_modifiers(const char *modifiers, struct perf_event_at
 	attributes->exclude_kernel = user && !kernel;
 	attributes->exclude_hv = user || kernel;
 	attributes->precise_ip = precision;
-	if (precision) {
-		/* The kernel lets BPF take a precise event's stack only if perf takes it first. */
+	/* The kernel lets BPF take a precise event's stack only if perf takes all of it first. */
+	if (precision)
 		attributes->sample_type = PERF_SAMPLE_CALLCHAIN;
-		attributes->exclude_callchain_user = 1;
-	}
 	return NULL;
 }
 
@@ -152,7 +155,15 @@ struct error *event_spec_parse(const char *text, struct event_spec *spec)
 	};
 	if (modifiers)
 		*modifiers++ = 0;
-	TRY(parse_name(name, &spec->attributes));
+
+	struct error *error = parse_name(name, &spec->attributes);
+
+	if (error && modifiers && !are_modifiers(modifiers)) {
+		error_destroy(error);
+		return error_hint(error_usage("unknown event '%s'", text),
+				  "a tracepoint cannot be sampled; for waits, there is --off-cpu");
+	}
+	TRY(error);
 	spec->record.unit = is_clock(&spec->attributes) ? UNIT_CPU_NS : UNIT_COUNT;
 	return modifiers ? parse_modifiers(modifiers, &spec->attributes) : NULL;
 }

@@ -1,0 +1,147 @@
+"""`record --off-cpu`, against the kernel's own account of each thread's time."""
+
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import Trace, background, build, record, recording, require, wait_until
+from vm import scenario
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+BLOCKING = ["one_sleep", "some_sleeps", "deep_sleep", "takes_lock", "holds_lock"]
+
+
+def waiter(**options):
+    require(Path("/proc/self/schedstat").exists(), "a kernel with CONFIG_SCHED_INFO")
+    return build("waiter.c", **options)
+
+
+def accounts(output):
+    """{function: (blocked, runnable)}, in microseconds."""
+    return {name: tuple(map(int, times)) for name, *times in map(str.split, output.splitlines())}
+
+
+def recorded_times(waits, *chain):
+    found = waits.having(*chain)
+    assert not found.cut, found.cut
+    return tuple(found.where(lambda stack: mark in stack.marks).total
+                 for mark in ("[blocked]", "[runnable]"))
+
+
+def assert_agrees(trace, waits, function):
+    expected = accounts(trace.result.stdout)[function]
+    assert recorded_times(waits, function) == pytest.approx(expected, abs=sum(expected) / 10)
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("waits"), "--off-cpu", "--", waiter(), "sleeps", "lock",
+                  "brief", "rivals", "chatter")
+
+
+@pytest.fixture(scope="module")
+def waits(trace):
+    return trace.stacks("--event", "off-cpu")
+
+
+@pytest.mark.parametrize("function", [*BLOCKING, "brief_sleeps", "first_rival", "second_rival",
+                                      "pings", "pongs", "sleep_after_chatter"])
+def test_time_is_within_a_tenth(trace, waits, function):
+    assert_agrees(trace, waits, function)
+
+
+def test_blocked_and_runnable_are_apart(trace, waits):
+    blocked, _ = recorded_times(waits, "one_sleep")
+    assert blocked == pytest.approx(300000, rel=0.1)
+    blocked, runnable = recorded_times(waits, "first_rival")
+    assert blocked < 10000 and runnable > 100000
+    assert [(event["event"] == "off-cpu", event["state"]) for event in trace.report()["events"]] == [
+        (False, "running"), (True, "blocked"), (True, "runnable")]
+
+
+def test_stacks_are_whole_from_the_root_to_the_scheduler(waits):
+    assert not waits.cut
+    assert {stack.frames[-1] for stack in waits} == {"__schedule_[k]"}
+    assert waits.share("_start", ..., "main", "one_sleep", ..., "do_nanosleep_[k]") > 0
+    assert waits.count("deep_sleep", *["descend"] * 1000, "usleep") >= 90000
+    assert waits.count("takes_lock", ..., "do_futex_[k]") >= 100000
+
+
+def test_sleep_is_no_cpu_time(trace):
+    running = trace.stacks()
+    assert running.count("first_rival") > 100 and running.count("one_sleep") < 5
+
+
+def test_many_switches_make_few_samples(trace):
+    """A thread gets 100 stacks, then 500 a second, and one for each millisecond of waiting."""
+    samples = [sample for sample in trace.samples("--event", "off-cpu")
+               if any(frame["function"] == "pongs" for frame in sample["frames"])]
+    times = [sample["time_ns"] for sample in samples]
+    assert len(samples) <= 2 * 101 + 2 * (max(times) - min(times)) / 1e6
+    assert not any(trace.report()["losses"].values())
+
+
+def is_asleep(pid):
+    return all(stat.read_text().split()[2] == "S"
+               for stat in Path(f"/proc/{pid}/task").glob("*/stat"))
+
+
+@pytest.mark.parametrize("target, functions", [
+    ("-p", {"waits_for_line", "waits_for_ever"}), ("-t", {"waits_for_line"})])
+def test_waits_that_are_open_from_start_to_end(tmp_path, target, functions):
+    with background(waiter(), "line", **PIPES) as process:
+        process.stdout.readline()
+        wait_until(lambda: is_asleep(process.pid), "its threads to sleep")
+        trace = record(tmp_path, "--off-cpu", target, process.pid, "-d", "1.2")
+    waits, duration = trace.stacks("--event", "off-cpu"), trace.report()["duration_ns"] / 1000
+    assert waits.names & {"waits_for_line", "waits_for_ever"} == functions
+    for function in functions:
+        assert recorded_times(waits, function) == pytest.approx((duration, 0), rel=0.1)
+
+
+def test_waits_that_end_or_begin_meanwhile(tmp_path):
+    with background(waiter(), "line", "lock", "line", **PIPES) as process:
+        process.stdout.readline()
+        with recording(tmp_path, "--off-cpu", "-p", process.pid) as trace:
+            time.sleep(0.3)
+            process.stdin.write(b"\n")
+            told = [process.stdout.readline().decode() for _ in range(3)]
+            time.sleep(0.3)
+    trace.result.stdout = "".join(told[:2])
+    waits = trace.stacks("--event", "off-cpu")
+    assert_agrees(trace, waits, "takes_lock")
+    assert recorded_times(waits, "main", "waits_for_line")[0] >= 0.9 * 600000
+    assert waits.count("main") == pytest.approx(trace.report()["duration_ns"] / 1000, rel=0.1)
+
+
+def test_waits_before_the_delay_do_not_count(tmp_path):
+    trace = record(tmp_path, "--off-cpu", "-D", "600ms", "-d", "600ms", "--", "sleep", 5, status=None)
+    assert trace.stacks("--event", "off-cpu").total == pytest.approx(600000, rel=0.25)
+
+
+def test_wait_across_an_exec_and_of_a_child(tmp_path):
+    trace = record(tmp_path, "--off-cpu", "--", "sh", "-c", "sleep 0.2; exec sleep 0.1")
+    waits = trace.stacks("--event", "off-cpu")
+    assert recorded_times(waits, "do_nanosleep_[k]")[0] == pytest.approx(300000, rel=0.1)
+    assert recorded_times(waits, "do_wait_[k]")[0] >= 200000
+    assert not waits.cut
+
+
+@scenario
+def guest_waits(machine):
+    waiter(to=machine.folder / "waiter")
+    return Trace(machine.folder / "trace.waybill", machine.run("""
+        sleep 1000 &
+        trap "kill $!" EXIT
+        waybill record -a --off-cpu -F 19 -- ./waiter sleeps lock brief"""))
+
+
+def test_on_debians_kernels(guest_waits):
+    waits = guest_waits.stacks("--event", "off-cpu", "--comm", "waiter")
+    for function in *BLOCKING, "brief_sleeps":
+        assert_agrees(guest_waits, waits, function)
+    assert {stack.frames[-1] for stack in waits} == {"__schedule_[k]"}
+    sleeper = guest_waits.stacks("--event", "off-cpu", "--comm", "sleep")
+    assert recorded_times(sleeper, "clock_nanosleep", ..., "do_nanosleep_[k]")[0] > 800000
