@@ -351,6 +351,14 @@ struct jit_place jit_locate(struct collector *collector, struct jit *jit, uint64
 	return (struct jit_place){ object, region, address - entry.start, true };
 }
 
+bool jit_is_python_stub(struct jit *jit, uint64_t address, uint64_t time)
+{
+	struct jit_entry entry;
+
+	return jit->table && jit_find(jit->table, address, time, &entry) &&
+	       starts_with(entry.name, "py::");
+}
+
 void jit_close(struct collector *collector, struct process *process)
 {
 	struct jit *jit = process->jit;

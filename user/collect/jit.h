@@ -35,5 +35,8 @@ const struct gate *jit_catch_up(struct collector *collector, struct jit *jit,
 struct jit_place jit_locate(struct collector *collector, struct jit *jit, uint64_t address,
 			    uint64_t time);
 
+/* Whether this is one of the stubs through which `python -X perf` calls each function. */
+bool jit_is_python_stub(struct jit *jit, uint64_t address, uint64_t time);
+
 /* Reads the files one last time, since a JVM writes its map at exit. The process gets a new jit. */
 void jit_close(struct collector *collector, struct process *process);
