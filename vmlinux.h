@@ -104,6 +104,7 @@ struct timespec64 {
 
 struct inode {
 	struct super_block *i_sb;
+	unsigned short i_mode;
 	unsigned long i_ino;
 	unsigned int i_nlink;
 	__s64 i_size;

@@ -3,18 +3,14 @@
  * Kernel modules: name, build-id, addresses and symbols from struct module, and the file from the
  * loading task. It is all taken at once, because a module can be gone again in a millisecond.
  */
-#include "arch.h"
-#include "path.h"
-#include "task.h"
+#include "module_file.h"
 
 #define SECTIONS_MAX 65536
 #define SYMBOLS_PER_RUN 1024
 #define ALL_SYMBOLS (1 << 23) /* the most turns of a bpf_loop() */
 #define NOTES_TRIED 16
-#define DESCRIPTORS_TRIED 32
 #define NOTE_TYPE_BUILD_ID 3
 #define NOTE_OWNER_GNU 0x00554e47
-#define FMODE_WRITE 2
 
 struct module_walk {
 	struct scratch *scratch;
@@ -220,66 +216,14 @@ static __always_inline bool send_module(struct module_walk *walk)
 	return send_scratch(walk->scratch, sizeof(*event), false);
 }
 
-/* NAME.ko, or NAME.ko with the ending of a compressor. */
-static __always_inline bool is_named_like_module(struct scratch *scratch, struct file *file)
-{
-	const int longest = sizeof(".ko.zst");
-	long size = bpf_probe_read_kernel_str(scratch->bytes + longest, NAME_SIZE,
-					      BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	const char *end = scratch->bytes + longest + BOUNDED(size, NAME_SIZE);
-
-	for (int back = sizeof(".ko"); back <= longest; back++) {
-		const char *at = end - back;
-
-		if (back < size && at[0] == '.' && at[1] == 'k' && at[2] == 'o' &&
-		    (!at[3] || at[3] == '.'))
-			return true;
-	}
-	return false;
-}
-
-static __always_inline void send_module_file(struct scratch *scratch, struct file *file, int fd,
-					     __u16 flags)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	scratch->file = (struct file_event){
-		.event = event_now(EVENT_MODULE_OPEN, flags),
-		.pid = task_pid(task),
-		.tid = task_tid(task),
-		.fd = fd,
-	};
-	describe_file(scratch, layer_file_of(file), root_of(task));
-	send_scratch(scratch, scratch->used, true);
-}
-
-/* kmod keeps a compressed module open while it loads it from a buffer. */
-static long find_open_module(__u32 fd, struct scratch **context)
-{
-	struct file *file = file_of_fd(bpf_get_current_task_btf(), fd);
-
-	if (file && is_named_like_module(*context, file))
-		(*context)->at = fd;
-	return LOOP_ON;
-}
-
 SEC("tp_btf/module_load")
 int on_module_load(__u64 *arguments)
 {
 	struct scratch *scratch = get_scratch(SCRATCH_MODULE);
-	struct task_struct *task = bpf_get_current_task_btf();
-	int fd = finit_module_fd(task);
 
 	if (!scratch)
 		return 0;
-	scratch->at = fd;
-	if (fd < 0)
-		bpf_loop(DESCRIPTORS_TRIED, find_open_module, &scratch, 0);
-
-	struct file *file = file_of_fd(task, scratch->at);
-
-	if (file)
-		send_module_file(scratch, file, (int)scratch->at, fd < 0 ? EVENT_CANDIDATE : 0);
+	send_loader_files(scratch);
 
 	struct module_walk walk = begin_walk(scratch, (void *)arguments[0], 0);
 
@@ -319,17 +263,14 @@ int on_module_put(__u64 *arguments)
 	return 0;
 }
 
-/* Where fentry is allowed, this also shows the file of a loader that closes it first. */
+/* Where fentry is allowed, this shows the file of a loader that closes it before the load. */
 SEC("fentry/security_file_open")
 int on_file_open(__u64 *arguments)
 {
 	struct scratch *scratch = get_scratch(SCRATCH_OPEN);
-	struct file *file = (void *)arguments[0];
 
-	if (scratch && is_named_like_module(scratch, file) &&
-	    !(BPF_CORE_READ(file, f_mode) & FMODE_WRITE) &&
-	    task_pid(bpf_get_current_task_btf()) != settings.own_pid)
-		send_module_file(scratch, file, -1, EVENT_CANDIDATE);
+	if (scratch && task_pid(bpf_get_current_task_btf()) != settings.own_pid)
+		note_opened(scratch, (void *)arguments[0]);
 	return 0;
 }
 

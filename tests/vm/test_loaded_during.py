@@ -19,6 +19,9 @@ WAYS = {
     "busyp": ("busybox insmod", "third.ko"),
     "busyx": ("busybox insmod", "fourth.ko.xz"),
     "busyg": ("busybox insmod", "fifth.ko.gz"),
+    "kmodn": ("insmod", "any name.xz"),
+    "busyn": ("busybox insmod", "any name.gz"),
+    "stdin": ("./load_module buffer <", "eighth"),
     "no_id": ("insmod", "seventh.ko"),
     "finit": ("./load_module compressed", "sixth.xz"),
 }

@@ -40,13 +40,13 @@ def test_cpus_that_come_and_go(hotplug, scope, name, cpu):
 def without_fentry(machine):
     """A command is recorded, with its waits, while the kernel refuses to attach fentry."""
     modules = {word: burner(machine.kernel, word) for word in ("plain", "still", "shut_")}
-    paths = {word: modules[word].save(machine.folder / f"wb_{word}.ko{ending}")
-             for word, ending in zip(modules, ["", ".xz", ".xz"])}
+    paths = {word: modules[word].save(machine.folder / f"wb_{word}{ending}")
+             for word, ending in zip(modules, [".ko", ".xz", ".ko.xz"])}
     modules["crc7"], paths["crc7"] = stock(machine.kernel, "crc7")
     modules["crc7"].save(machine.folder / "crc7.ko.xz")
     trace = record_machine(
         machine, target="--off-cpu", before=f"echo 0 >{FTRACE_ENABLED}",
-        during="""insmod wb_plain.ko; insmod wb_still.ko.xz
+        during="""insmod wb_plain.ko; insmod wb_still.xz
                   busybox insmod wb_shut_.ko.xz; busybox insmod crc7.ko.xz
                   burn wb_plain; burn wb_still; burn wb_shut_""",
         after=f"echo 1 >{FTRACE_ENABLED}; rmmod wb_plain wb_still wb_shut_ crc7")

@@ -7,7 +7,7 @@
 
 #define FILES_KEPT 32
 #define FILE_KEPT_NS (5 * NS_PER_SECOND)
-#define CANDIDATES_TRIED 4
+#define CANDIDATES_TRIED 6
 
 enum search {
 	SEARCH_OBSERVED, /* among the files that its loader had */
