@@ -71,7 +71,7 @@ static __always_inline long copy_piece(struct stack_copy *copy, __u32 limit, boo
 	if (!adjoins) {
 		if (sample->range_count >= USER_STACK_RANGES)
 			return LOOP_STOP;
-		last = &sample->ranges[sample->range_count++ % USER_STACK_RANGES];
+		last = &sample->ranges[BOUNDED(sample->range_count++, USER_STACK_RANGES - 1)];
 		*last = (struct stack_range){ .address = at };
 	}
 	last->size += size;
