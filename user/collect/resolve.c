@@ -73,8 +73,11 @@ static enum unwind_answer find_code(void *context, uint64_t address, struct unwi
 	}
 	code->start = span->start;
 	code->end = span->end;
-	if (is_generated(mapping))
+	if (is_generated(mapping)) {
+		code->is_python_stub = jit_is_python_stub(resolver->pending->jit, address,
+							  resolver->pending->event->event.time);
 		return UNWIND_CODE;
+	}
 	if (!mapping->object->contents.unwind)
 		return UNWIND_UNREAD;
 	code->start = MAX(code->start, mapping->bias + region->record.address);

@@ -91,6 +91,15 @@ static bool has_just_pushed_fp(struct machine *machine)
 	       top == fp;
 }
 
+static bool has_frame_at_sp(struct machine *machine)
+{
+	const struct architecture *architecture = machine->architecture;
+	uint64_t fp;
+
+	return machine_get(machine, architecture->fp, &fp) &&
+	       fp == machine->registers.values[architecture->sp];
+}
+
 static const struct rule *generated_rule(struct walk *walk)
 {
 	const struct architecture *architecture = walk->machine.architecture;
@@ -99,6 +108,13 @@ static const struct rule *generated_rule(struct walk *walk)
 
 	if (!walk->is_return && scan_generated(walk))
 		return rule;
+	if (walk->is_return && walk->code.is_python_stub && !has_frame_at_sp(&walk->machine)) {
+		/* sub $8, %rsp; call *%rcx; add $8, %rsp; ret */
+		rule_init_step(rule, architecture->return_column, architecture->sp, 2 * word);
+		rule_add_saved(rule, architecture->return_column, -word);
+		rule->flags |= RULE_INFERRED;
+		return rule;
+	}
 	rule_init(rule, RULE_FRAME_POINTER);
 	if (!walk->is_return && has_just_pushed_fp(&walk->machine)) {
 		uint64_t sp = walk->machine.registers.values[architecture->sp], address;

@@ -67,6 +67,7 @@ struct unwind_code {
 	uint64_t bias;              /* run-time address minus link-time address */
 	struct unwind_table *table; /* NULL for generated code, which is walked by frame pointer */
 	void *cookie;               /* handed back with each frame */
+	bool is_python_stub;        /* generated code that may keep no frame pointer */
 };
 
 enum unwind_answer {
