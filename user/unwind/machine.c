@@ -141,7 +141,8 @@ bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *ad
 	else
 		recover_saved(machine, rule, cfa);
 
-	bool was_on_stack = registers->saved & register_bit(rule->return_column);
+	bool was_pushed = !has_link_register(machine->architecture) &&
+			  registers->saved & register_bit(rule->return_column);
 
 	if (!machine_get(machine, sp_number, &sp) ||
 	    !machine_get(machine, rule->return_column, address))
@@ -152,8 +153,8 @@ bool machine_step(struct machine *machine, const struct rule *rule, uint64_t *ad
 	machine->sp_is_estimate = false;
 	if (rule->flags & RULE_INTERRUPTS)
 		return true;
-	/* A return address that was read from the stack took room there. */
-	return may_be_caller(machine, callee_sp, sp) && (sp != callee_sp || !was_on_stack);
+	/* A return address that was pushed took some room. */
+	return may_be_caller(machine, callee_sp, sp) && (sp != callee_sp || !was_pushed);
 }
 
 bool machine_step_frame_pointer(struct machine *machine, const struct rule *rule, uint64_t *address)
