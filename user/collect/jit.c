@@ -45,6 +45,7 @@ struct jit {
 	bool has_root, is_in_use, has_exited;
 	uint32_t namespace_pid;
 	uint64_t start_time;
+	char process_name[TASK_NAME_SIZE + 1];
 };
 
 struct growth {
@@ -196,6 +197,7 @@ static void note_source(struct collector *collector, struct jit *jit, enum name_
 	object->record.name = "[jit]";
 	object->record.names = source;
 	object_restate(collector, object);
+	summary_add_map(collector, object, jit->process_name);
 }
 
 static struct symbol_record symbol_of(const struct jit_entry *entry, uint64_t start)
@@ -295,6 +297,7 @@ const struct gate *jit_catch_up(struct collector *collector, struct jit *jit,
 	jit->is_in_use = true;
 	jit->namespace_pid = process->record.namespace_pid;
 	jit->start_time = process->record.start_time;
+	memcpy(jit->process_name, process->name, sizeof(jit->process_name));
 	if (jit->read_until >= time)
 		return NULL;
 	start_read(collector, jit);

@@ -107,6 +107,7 @@ void embed_deinit(struct collector *collector);
 /* summary.c */
 void summary_add_sample(struct collector *collector, const struct pending *pending,
 			struct object *leaf, bool is_named, struct object *outermost);
+void summary_add_map(struct collector *collector, struct object *jit, const char *process);
 void summary_name_late(struct collector *collector, struct object *object, uint64_t samples);
 void summary_add_mismatch(struct collector *collector, const struct object *module,
 			  struct mismatch_record file);

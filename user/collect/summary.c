@@ -56,6 +56,15 @@ void summary_add_sample(struct collector *collector, const struct pending *pendi
 	summary->unsure += pending->is_unsure;
 }
 
+/* Python's stubs are seldom a sample's leaf, and the advice must still know of their map. */
+void summary_add_map(struct collector *collector, struct object *jit, const char *process)
+{
+	struct object_tally *tally = tally_of(collector, jit, process);
+
+	if (tally->name)
+		tally->names = jit->record.names;
+}
+
 void summary_name_late(struct collector *collector, struct object *object, uint64_t samples)
 {
 	if (!samples)
