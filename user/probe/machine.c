@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/auxv.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -76,12 +77,24 @@ bool kernel_hides_addresses(void)
 	return restriction >= 2 || !has_capability(CAP_SYSLOG);
 }
 
+/* securityfs is often not mounted. This mount is attached nowhere, so nobody else sees it. */
+static bool read_lockdown_privately(struct buffer *text)
+{
+	AUTO_CLOSE int setup = fsopen("securityfs", FSOPEN_CLOEXEC);
+	AUTO_CLOSE int root = setup < 0 || fsconfig(setup, FSCONFIG_CMD_CREATE, NULL, NULL, 0)
+				      ? -1
+				      : fsmount(setup, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+
+	return root >= 0 && read_file_at(root, "lockdown", SMALL_FILE_MAX, text);
+}
+
 enum lockdown kernel_lockdown(void)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
 
-	/* securityfs is often not mounted; the command line is the usual way to turn it on. */
+	/* Without privilege there is still the command line, the usual way to turn it on. */
 	if (!read_file_at(AT_FDCWD, "/sys/kernel/security/lockdown", SMALL_FILE_MAX, &text) &&
+	    !read_lockdown_privately(&text) &&
 	    !read_file_at(proc_fd(), "cmdline", SMALL_FILE_MAX, &text))
 		return LOCKDOWN_NONE;
 
