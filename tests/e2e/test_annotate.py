@@ -136,10 +136,9 @@ def test_source_from_another_system(medley, ending, tmp_path):
 def embedded_module(machine):
     module = machine.kernel.test_modules / "wb_alpha.ko"
     machine.run(f"""
-        insmod {module}
         trap 'rmmod wb_alpha' EXIT
-        waybill record --embed -o trace -- sh -c 'cd /sys/module/wb_alpha/parameters
-                                                  echo 200 >burn; echo 200 >aside'
+        waybill record --embed -F 499 -o trace -- sh -ec 'insmod {module}
+            cd /sys/module/wb_alpha/parameters; echo 200 >burn; echo 200 >aside'
     """)
     return Trace(machine.folder / "trace"), module
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
@@ -212,6 +213,20 @@ def test_extracted_files_are_whole_and_found_by_build_id(embedded_medley, tmp_pa
                      "info line static_hot", stripped(program, tmp_path / "stripped")).stdout
     assert "medley.c" in answer
     assert len(extract(embedded_medley, tmp_path, "--object", "libmedley.so")) == 1
+
+
+def test_a_binary_is_embedded_once(tmp_path):
+    ballast = tmp_path / "ballast"
+    ballast.write_bytes(os.urandom(1 << 20))
+    copies = [build("hot.c", "-static", to=tmp_path / name / "app") for name in "abc"]
+    for copy in copies:
+        run("objcopy", "--add-section", f".debug_ballast={ballast}", copy)
+    trace = record_each(tmp_path, copies, "--embed")
+    files = extract(trace, tmp_path / "out")
+    own, = (Path(found["file"]) for found in files if found["name"] == "app")
+    assert own.read_bytes() == copies[0].read_bytes()
+    packed = sum(len(zlib.compress(Path(found["file"]).read_bytes(), 1)) for found in files)
+    assert trace.path.stat().st_size < packed + (1 << 19)
 
 
 def test_extract_keeps_doubtful_build_ids_out_of_the_tree(tmp_path):

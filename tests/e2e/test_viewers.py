@@ -6,8 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import WORKLOADS, waybill
-from harness.recordings import medley, two_containers  # noqa: F401
+from harness import WORKLOADS, Trace, waybill
 from viewers import firefox, page, pprof, speedscope
 from viewers.common import export
 from viewers.fixtures import CONTAINER, ODD_NAMES, ODD_THREAD
@@ -70,7 +69,7 @@ def test_inlined_calls_waits_and_odd_names(shown, showcase):
 
 
 @each_viewer
-def test_each_kind_of_code(shown, medley):  # noqa: F811
+def test_each_kind_of_code(shown, medley):
     cpu = shown(medley)["cpu"]
     for name in ("global_hot", "static_hot", "library_hot", "vfs_read", "JS:*jitted app.js:1"):
         assert weight_under(cpu, name) > 30 * MS, name
@@ -78,9 +77,37 @@ def test_each_kind_of_code(shown, medley):  # noqa: F811
 
 
 @each_viewer
-def test_two_programs_at_one_path(shown, two_containers):  # noqa: F811
+def test_two_programs_at_one_path(shown, two_containers):
     cpu = shown(two_containers)["cpu"]
     assert weight_under(cpu, "main", "serve_red") > weight_under(cpu, "main", "serve_blue") > 0
+
+
+def test_real_containers_can_be_picked(two_containers, browser, tmp_path):
+    path = export(two_containers, tmp_path / "profile.pb.gz")
+    flame = page.Page(browser, export(two_containers, tmp_path / "flame.html"))
+    for colour, container in two_containers.ids.items():
+        own = two_containers.stacks("--container", container)
+        assert pprof.tags(path)["container"][container] == own.total
+        flame.pick("container", container[:12])
+        assert flame.text("#total").endswith(f" {own.total} samples")
+        facts = flame.hover(f"serve_{colour}")
+        assert facts["Path"].endswith(f"/{colour}/lower/app/server")
+        assert facts["Seen as"] == "/app/server"
+
+
+@pytest.mark.parametrize("viewer", [pprof, firefox], ids=["pprof", "firefox"])
+def test_what_symbolize_adds_is_shown(shown, medley, tmp_path):
+    named = Trace(tmp_path / "named")
+    waybill("symbolize", "--debug-dir", medley.kept, "-o", named.path, medley.path)
+    assert weight_under(shown(named)["cpu"], "library_hidden", "burn", "spin") > 30 * MS
+
+
+@pytest.mark.parametrize("name, opener", [
+    ("a b.html", "xdg-open 'a b.html'"), ("x.pb.gz", "go tool pprof"), ("x.folded", "flamegraph.pl"),
+    ("x.firefox.json", "profiler.firefox.com"), ("x.speedscope.json", "speedscope x.speedscope")])
+def test_each_export_says_what_opens_it(name, opener, fleet, tmp_path):
+    said = waybill("export", "-o", name, fleet.path, cwd=tmp_path).stderr
+    assert opener in said.split("open it with: ")[1] and (tmp_path / name).stat().st_size
 
 
 @each_viewer

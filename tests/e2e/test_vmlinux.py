@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -12,17 +13,17 @@ from analyzers.recipes import follow
 from harness import Trace, build, run, waybill
 from vm.guest import Guest
 from vm.kernels import Kernel
-from vm.packages import cached, call
+from vm.packages import cached, unpack
 
 pytestmark = [pytest.mark.slow, pytest.mark.guest, pytest.mark.analyzer]
 
 
 def unpack_debug_files(release, folder):
-    with tempfile.TemporaryDirectory() as downloads:
-        call("apt-get", "-qq", "download", f"linux-image-{release}-dbg", cwd=downloads)
-        call("bash", "-c", "dpkg-deb --fsys-tarfile *.deb | tar -x -C $0 --transform 's|.*/||' "
-             "--wildcards '*/boot/vmlinux-*' '*/wp512.ko'", folder, cwd=downloads)
-    (folder / f"vmlinux-{release}").rename(folder / "vmlinux")
+    with tempfile.TemporaryDirectory(dir=folder) as whole:
+        unpack([f"linux-image-{release}-dbg"], whole)
+        files = Path(whole, "usr/lib/debug")
+        (files / f"boot/vmlinux-{release}").rename(folder / "vmlinux")
+        next(files.rglob("wp512.ko")).rename(folder / "wp512.ko")
 
 
 @pytest.fixture(scope="module")

@@ -26,8 +26,9 @@ def test_walkthrough(page, tmp_path):
     shutil.copytree(WORKLOADS, tmp_path / "tests/workloads")
     blocks = re.findall(r"^```sh\n(.*?)^```", (REPOSITORY / "docs" / page).read_text(), re.M | re.S)
     script = "\n".join(['sudo() { "$@"; }', "exec 2>&1", *blocks])
+    # A compiler cache would leave nothing to profile.
     output = run("sh", "-ec", script, cwd=tmp_path, status=None,
-                 env={"PATH": f"{WAYBILL.parent}:{os.environ['PATH']}"})
+                 env={"PATH": f"{WAYBILL.parent}:{os.environ['PATH']}", "CCACHE_DISABLE": "1"})
     assert output.returncode == 0, output.stdout
     rest = output.stdout
     for expected in PAGES[page]:

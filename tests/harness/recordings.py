@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.containers import Site
 from harness.processes import run
-from harness.traces import record
+from harness.traces import Trace, record
 from harness.workloads import build
+from vm.scenarios import HERE, Machine
 
 # Relocations let BOLT move functions. Source order puts the cold ones first.
 MEDLEY_FLAGS = ("-g", "-Wl,--emit-relocs", "-fno-toplevel-reorder", "-fno-reorder-functions")
@@ -58,19 +60,28 @@ def embedded_medley(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def two_containers(tmp_path_factory):
-    """Two roots run /app/server at once: in one it calls serve_red, in the other serve_blue.
+    """Two runc containers have /app/server: in one it calls serve_red, in the other serve_blue.
 
-    The trace's `kept` has a copy of each, as red/server and blue/server.
+    The trace's `kept` has a copy of each, as red/server and blue/server, and `ids` their ids.
     """
     folder = tmp_path_factory.mktemp("containers")
-    colours = ("red", "blue")
-    for colour, padding in zip(colours, (16, 64)):
+    machine = Machine(HERE, None, folder / "site")
+    site, ids = Site(machine), {}
+    for colour, padding, milliseconds in (("red", 16, 200), ("blue", 64, 100)):
         kept = build("hot.c", "-static", f"-DNAME=serve_{colour}", f"-falign-functions={padding}",
                      to=folder / "kept" / colour / "server")
-        shutil.copytree(kept.parent, folder / colour / "app")
-    start = "unshare --mount --pid --fork --root={} /app/server {} &"
-    trace = record(folder, "--", "sh", "-c",
-                   f"{start.format('red', 200)} {start.format('blue', 100)} wait", cwd=folder)
-    replace_with_impostor(*(folder / colour / "app/server" for colour in colours))
-    trace.kept = folder / "kept"
+        shutil.copytree(kept.parent, site.stage / colour / "lower/app")
+        ids[colour] = site.container(colour, "/app/server", milliseconds)
+    result = site.run("""
+        mount_overlay red
+        mount_overlay blue
+        start_recording -G "$group" -F 997 -o "$out/trace.waybill"
+        contain red
+        contain blue
+        stop_recording
+    """)
+    for colour in ids:
+        build("hot.c", "-g", "-DNAME=impostor", to=site.disk / colour / "lower/app/server")
+    trace = Trace(machine.folder / "trace.waybill", result)
+    trace.kept, trace.ids = folder / "kept", ids
     return trace
