@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, build, record, require_programs, run
-from harness.programs import object_of
+from harness.programs import assert_ran, object_of
 
 RUSTC = "/usr/bin/rustc"
 JSON_WORK = """
@@ -40,6 +40,14 @@ def test_python(tmp_path):
     stacks = trace.stacks()
     assert stacks.share("_start", ..., "Py_BytesMain", ..., "_PyEval_EvalFrameDefault") > 0.9
     assert "-X perf" in trace.read("report")
+
+
+def test_the_stubs_of_a_python_with_perf_support(tmp_path):
+    trace = record(tmp_path, "--", build("python_stubs.c", name="python3.12"))
+    remove_perf_maps(trace)
+    assert_ran(trace.stacks(), "main", "evaluate", "py::level_0:app.py", "evaluate",
+               "py::level_1:app.py")
+    assert "-X perf" not in trace.result.stderr + trace.read("report")
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
