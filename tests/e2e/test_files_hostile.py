@@ -10,7 +10,7 @@ import pytest
 
 from harness import (WAYBILL, Trace, background, build, elves, record, recording, run, wait_until,
                      waybill)
-from harness.programs import assert_ran, loader, plugin, program
+from harness.programs import assert_ran, loader, places, plugin, program
 from harness.stalling import stalling_folder
 
 HUGE = 1 << 40
@@ -118,3 +118,12 @@ def test_a_stalled_filesystem_that_comes_back(tmp_path):
                 process.stdin.write(b"\n")
                 process.stdout.readline()
     assert_ran(trace.stacks(), "main", "run", "enter", "late")
+
+
+def test_a_filesystem_that_refuses_root(tmp_path):
+    library, path = plugin("refused", tmp_path / "library.so"), tmp_path / "mount/file"
+    with stalling_folder(path.parent, library.read_bytes(), "loader", refuses=True):
+        trace = record(tmp_path, "--", loader(), "map", path, 0, "run", 200)
+    refused, = trace.objects_named("file")
+    assert refused["samples"] >= 100 and places(refused) == {(str(path), str(path))}
+    assert "file: unreadable" in trace.result.stderr

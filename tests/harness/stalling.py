@@ -43,36 +43,41 @@ def is_stalled(pid, user):
     return False
 
 
-def reply_to(device, request, contents):
+def reply_to(device, request, contents, refuses=False):
     _, opcode, unique, node = struct.unpack_from("<2I2Q", request)
     if opcode not in (FORGET, BATCH_FORGET, INTERRUPT):
         reply = answer(opcode, node, request[40:], contents)
         status, reply = (-errno.ENOSYS, b"") if reply is None else (0, reply)
+        if refuses and opcode == OPEN:
+            status, reply = -errno.EACCES, b""
         os.write(device, struct.pack("<IiQ", 16 + len(reply), status, unique) + reply)
 
 
-def serve(device, contents, user, recovered, stop):
+def serve(device, contents, user, refuses, recovered, stop):
     waiting = []
     while not stop.is_set():
         if select.select([device], [], [], 0.05)[0]:
             request = os.read(device, 1 << 17)
-            if is_stalled(struct.unpack_from("<I", request, 32)[0], user):
+            is_stranger = is_stalled(struct.unpack_from("<I", request, 32)[0], user)
+            if is_stranger and not refuses:
                 waiting.append(request)
             else:
-                reply_to(device, request, contents)
+                reply_to(device, request, contents, is_stranger)
         while waiting and recovered.is_set():
             reply_to(device, waiting.pop(0), contents)
 
 
 @contextlib.contextmanager
-def stalling_folder(folder, contents, user):
-    """Serves only the processes named `user`, until the event that it gives is set."""
+def stalling_folder(folder, contents, user, refuses=False):
+    """Serves only the processes named `user`. Others wait until the event that it gives is set, or
+    with `refuses`, may open nothing."""
     require(os.access("/dev/fuse", os.W_OK), "FUSE")
     folder.mkdir()
     device, recovered, stop = os.open("/dev/fuse", os.O_RDWR), threading.Event(), threading.Event()
     run("mount", "-i", "-t", "fuse", "-o", f"fd={device},rootmode=40000,user_id=0,group_id=0",
         "stalling", folder, pass_fds=[device])
-    server = threading.Thread(target=serve, args=(device, contents, user, recovered, stop))
+    server = threading.Thread(target=serve,
+                              args=(device, contents, user, refuses, recovered, stop))
     server.start()
     try:
         yield recovered

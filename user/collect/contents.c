@@ -88,14 +88,23 @@ static bool was_touched(const struct pin *pin, int fd)
 	return !file_stamp_take(fd, &stamp) || pin_is_outdated(pin, stamp.changed);
 }
 
-/* What was seen when the file was mapped, where that is not what is seen now. */
-static void backdate(const struct pin *pin, enum way way, struct file_sighting *sighting)
+static bool describe_if_mapped(const struct reader *reader, const struct pin *pin, enum way way,
+			       int fd, struct file_sighting *sighting)
 {
+	AUTO_SIGHTING struct file_sighting now = { 0 };
+
+	if (fd < 0 ||
+	    !reader->source->describe(reader->source, fd, pin->root ? pin->root->fd : -1, &now) ||
+	    !is_the_mapped_file(pin, way, &now))
+		return false;
+	*sighting = file_sighting_copy(&now);
+	/* What was seen when it was mapped is not always what is seen now. */
 	sighting->time = pin->mapped_at;
-	if (way != WAY_PIN || !pin->has_left_mount)
-		return;
-	free(sighting->seen_as);
-	sighting->seen_as = xstrdup(pin->path_hint);
+	if (way == WAY_PIN && pin->has_left_mount && pin->path_hint) {
+		free(sighting->seen_as);
+		sighting->seen_as = xstrdup(pin->path_hint);
+	}
+	return true;
 }
 
 int open_even_if_changed(const struct reader *reader, const struct pin *pin,
@@ -111,10 +120,7 @@ int open_even_if_changed(const struct reader *reader, const struct pin *pin,
 
 		if (way == WAY_PIN && fd < 0 && pin->fd >= 0)
 			refusal = errno;
-		if (fd < 0 ||
-		    !reader->source->describe(reader->source, fd, pin->root ? pin->root->fd : -1,
-					      &now) ||
-		    !is_the_mapped_file(pin, way, &now))
+		if (!describe_if_mapped(reader, pin, way, fd, &now))
 			continue;
 		if (sighting->inode.device) {
 			*has_changed = !inode_id_equal(&now.inode, &sighting->inode);
@@ -122,10 +128,12 @@ int open_even_if_changed(const struct reader *reader, const struct pin *pin,
 			*has_changed = pin_is_outdated(pin, now.inode.modified) ||
 				       (way == WAY_SEEN_PATH && was_touched(pin, fd));
 			*sighting = file_sighting_copy(&now);
-			backdate(pin, way, sighting);
 		}
 		return take_fd(&fd);
 	}
+	/* BPF can tell where a file is without opening it. */
+	if (!sighting->inode.device)
+		describe_if_mapped(reader, pin, WAY_PIN, pin->fd, sighting);
 	errno = refusal;
 	return -1;
 }

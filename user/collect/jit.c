@@ -13,6 +13,7 @@
 #define READ_MAX (16 * MIB) /* in one go */
 #define FILE_MAX (1024 * MIB)
 #define LAST_BYTES_CHECKED 256
+#define READS_IN_A_ROW_MAX (FILE_MAX / READ_MAX) /* of a file that keeps starting again */
 #define REGIONS_KEPT 65536
 
 /* File times come from a clock that lags by up to a tick. */
@@ -41,6 +42,7 @@ struct jit {
 	struct tail map_tail, dump_tail;
 	struct gate reading;
 	uint64_t read_until;
+	size_t reads_in_a_row;
 	uint64_t last_read; /* once set, the files are read as of then, and no more */
 	bool has_root, is_in_use, has_exited;
 	uint32_t namespace_pid;
@@ -248,8 +250,11 @@ static void finish_read(struct collector *collector, struct job *base)
 {
 	struct jit_job *job = container_of(base, struct jit_job, job);
 	struct jit *jit = job->jit;
-	bool had_table = jit->table, has_more = job->map.has_more || job->dumped.has_more;
+	bool had_table = jit->table;
+	bool has_more = (job->map.has_more || job->dumped.has_more) &&
+			jit->reads_in_a_row < READS_IN_A_ROW_MAX;
 
+	jit->reads_in_a_row = has_more ? jit->reads_in_a_row + 1 : 0;
 	feed(jit, job);
 	jit->map_tail = job->map.tail;
 	jit->dump_tail = job->dumped.tail;
