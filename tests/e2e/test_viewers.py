@@ -103,8 +103,9 @@ def test_what_symbolize_adds_is_shown(shown, medley, tmp_path):
 
 
 @pytest.mark.parametrize("name, opener", [
-    ("a b.html", "xdg-open 'a b.html'"), ("x.pb.gz", "go tool pprof"), ("x.folded", "flamegraph.pl"),
-    ("x.firefox.json", "profiler.firefox.com"), ("x.speedscope.json", "speedscope x.speedscope")])
+    ("a b.html", "xdg-open 'a b.html'"), ("x.pb.gz", "go tool pprof"),
+    ("x.folded", "flamegraph.pl"), ("x.firefox.json", "profiler.firefox.com"),
+    ("x.speedscope.json", "speedscope x.speedscope")])
 def test_each_export_says_what_opens_it(name, opener, fleet, tmp_path):
     said = waybill("export", "-o", name, fleet.path, cwd=tmp_path).stderr
     assert opener in said.split("open it with: ")[1] and (tmp_path / name).stat().st_size

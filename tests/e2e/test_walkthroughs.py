@@ -10,8 +10,8 @@ from harness import REPOSITORY, WAYBILL, WORKLOADS, require_programs, require_ro
 
 # What each page's commands must print, in order.
 PAGES = {
-    "waiting.md": [r"--off-cpu", r"off-cpu, blocked", r"% .* libc.so.6\n", r"lock_cache", r"fetch_from_backend",
-                   r"lock_cache.*\n.*handle_request", r"wrote waiting.html"],
+    "waiting.md": [r"--off-cpu", r"off-cpu, blocked", r"% .* libc.so.6\n", r"lock_cache",
+                   r"fetch_from_backend", r"lock_cache.*\n.*handle_request", r"wrote waiting.html"],
     "lines.md": [r"hash_words.*\n.*in mix \(inlined\)", r"indexer.c:\d+ +mix \(inlined in hash_",
                  r"\+[67]\d% +hash_words", r"~ +sort_words", r"build changed:\n.*\n +indexer",
                  r"new +indexer.c:\d+ +hash_words", r"WORK\(490\)", r"wrote diff.html"],

@@ -2,6 +2,7 @@
 
 const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
 const counts = new Intl.NumberFormat('en-US');
+const largeCounts = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
 export function formatCount(count) {
 	return counts.format(count);
@@ -20,7 +21,9 @@ export function formatTime(ns) {
 }
 
 export function formatWeight(weight, metric) {
-	return metric.isTime ? formatTime(weight) : formatCount(weight);
+	if (metric.isTime)
+		return formatTime(weight);
+	return weight < 1e6 ? formatCount(weight) : largeCounts.format(weight);
 }
 
 export function formatShare(part, whole) {
