@@ -242,6 +242,8 @@ int scan_tasks(struct bpf_iter__task *context)
 	if (speaks_for_process || task_cgroup(task) != task_cgroup(leader))
 		send_cgroup(scratch, task);
 	describe_task(task, tid, EVENT_TASK_PRESENT, &event);
+	if (leader->flags & PF_EXITING)
+		event.event.flags |= EVENT_NO_MAIN_THREAD;
 	send_event(&event.event, sizeof(event), false);
 	if (speaks_for_process)
 		send_program(scratch, task);

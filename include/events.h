@@ -51,6 +51,7 @@ enum event_flags {
 	EVENT_GENERATED = 1 << 15, /* the code has no file on disk, so a range holds its next bytes */
 	/* Of tasks. */
 	EVENT_LAST = 1 << 5, /* thread of its process, or batch of a module's symbols */
+	EVENT_NO_MAIN_THREAD = 1 << 13,
 	/* Of modules, code and mappings. */
 	EVENT_FROM_SCAN = 1 << 6, /* it was loaded at some earlier time */
 	EVENT_CANDIDATE = 1 << 7, /* the module may have come from this file */

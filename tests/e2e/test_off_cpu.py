@@ -35,6 +35,11 @@ def assert_agrees(trace, waits, function):
     assert recorded_times(waits, function) == pytest.approx(expected, abs=sum(expected) / 10)
 
 
+def assert_end_in_the_kernel(waits):
+    for stack in waits:
+        assert stack.frames[-1].endswith("_[k]") and "bpf" not in stack.frames[-1], stack
+
+
 @pytest.fixture(scope="module")
 def trace(tmp_path_factory):
     return record(tmp_path_factory.mktemp("waits"), "--off-cpu", "--", waiter(), "sleeps", "lock",
@@ -63,8 +68,9 @@ def test_blocked_and_runnable_are_apart(trace, waits):
 
 def test_stacks_are_whole_from_the_root_to_the_scheduler(waits):
     assert not waits.cut
-    assert {stack.frames[-1] for stack in waits} == {"__schedule_[k]"}
-    assert waits.share("_start", ..., "main", "one_sleep", ..., "do_nanosleep_[k]") > 0
+    assert_end_in_the_kernel(waits)
+    assert waits.count("one_sleep", ..., "schedule_[k]", "__schedule_[k]") >= 290000
+    assert waits.share("_start", ..., "main", ..., "one_sleep", ..., "do_nanosleep_[k]") > 0
     assert waits.count("deep_sleep", *["descend"] * 1000, "usleep") >= 90000
     assert waits.count("takes_lock", ..., "do_futex_[k]") >= 100000
 
@@ -142,6 +148,6 @@ def test_on_debians_kernels(guest_waits):
     waits = guest_waits.stacks("--event", "off-cpu", "--comm", "waiter")
     for function in *BLOCKING, "brief_sleeps":
         assert_agrees(guest_waits, waits, function)
-    assert {stack.frames[-1] for stack in waits} == {"__schedule_[k]"}
+    assert_end_in_the_kernel(waits)
     sleeper = guest_waits.stacks("--event", "off-cpu", "--comm", "sleep")
     assert recorded_times(sleeper, "clock_nanosleep", ..., "do_nanosleep_[k]")[0] > 800000

@@ -138,25 +138,26 @@ def test_32_bit_process_has_its_own_vdso(tmp_path):
 
 @scenario
 def guest_family(machine):
-    command = family(machine.folder, "thread_execs")
-    survivor = [command[0], "main_exits", plugin("in_plugin", machine.folder / "plugin")]
+    """One recording of two running processes."""
+    execing = " ".join(map(str, family(machine.folder, "thread_execs")))
+    plugin("in_plugin", machine.folder / "plugin")
     machine.run(f"""
-        cd "$(mktemp -d)"
-        mkfifo go said
-        {' '.join(map(str, survivor))} <go >said &
-        exec 3>go 4<said
-        read -r <&4
-        rm -r "$PWD"
-        cd {machine.folder}
-        waybill record -F 499 -p $! -o running.waybill -- sh -c 'echo >&3; cat <&4'
-        waybill record -F 499 -- {' '.join(map(str, command))} </dev/null""")
-    return Trace(machine.folder / "running.waybill"), Trace(machine.folder / "trace.waybill")
+        pipes=$(mktemp -d)
+        trap 'rm -r $pipes' EXIT
+        mkfifo $pipes/go $pipes/said
+        ./family main_exits ./plugin <$pipes/go >$pipes/said &
+        survivor=$!
+        {execing} <$pipes/go >$pipes/said &
+        exec 3>$pipes/go 4<$pipes/said
+        read -r <&4 && read -r <&4
+        waybill record -F 499 -p $survivor,$! -- sh -c 'printf 12 >&3; cat <&4'""")
+    return Trace(machine.folder / "trace.waybill")
 
 
 def test_on_debians_kernels(guest_family):
-    for trace, case in zip(guest_family, ["main_exits", "thread_execs"]):
-        for chain in CHAINS[case]:
-            assert_ran(trace.stacks(), *chain, least=3)
+    stacks = guest_family.stacks()
+    for chain in CHAINS["main_exits"] + CHAINS["thread_execs"]:
+        assert_ran(stacks, *chain, least=3)
 
 
 def test_status_and_arguments_of_processes_with_no_sample(tmp_path):

@@ -1,5 +1,6 @@
 """Whole stacks of every kind, from the real recorder."""
 
+import glob
 import platform
 import subprocess
 
@@ -182,6 +183,14 @@ def test_fibre_that_the_program_starts_by_itself(odd, entry):
     found = odd.having(entry)
     assert found.total >= ENOUGH and not found.cut, found
     assert all(stack.frames[0] == entry for stack in found), found
+
+
+def test_boost_fibre(tmp_path):
+    libraries = glob.glob("/usr/lib/x86_64-linux-gnu/libboost_context.so.*")
+    require(libraries, "Boost.Context for x86-64")
+    found = record_and_delete(tmp_path, "boost_fibre.c", flags=libraries[:1]).stacks().having("leaf")
+    assert found.total >= ENOUGH and not found.cut, found
+    assert all(stack.frames[:3] == ("make_fcontext", "fibre_main", "leaf") for stack in found)
 
 
 def test_generated_code_outside_its_frame(odd):

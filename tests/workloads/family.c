@@ -1,6 +1,6 @@
 /*
  * family CASE NEXT: burns in a function of each process and thread that the case makes. NEXT is a
- * program to exec, with an argument of 60. It first prints a line, and waits for one.
+ * program to exec, with an argument of 60. It first prints a line, and waits for a byte.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -30,9 +30,12 @@ static char *next[3] = { NULL, "60", NULL };
 
 static void wait_for_line(void)
 {
+	char byte;
+
 	puts("waiting");
 	fflush(stdout);
-	getchar();
+	if (read(STDIN_FILENO, &byte, 1) < 0)
+		err(1, "read");
 }
 
 static void reap(pid_t child)

@@ -3,6 +3,7 @@
  * microseconds it was blocked and runnable by the kernel's own account. `line` waits for one.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -18,39 +19,52 @@ struct account {
 	long long blocked, runnable; /* ns, from some origin */
 };
 
-static struct account account_now(void)
+static long long runnable_ns(int schedstat)
 {
-	FILE *file = fopen("/proc/thread-self/schedstat", "r");
-	struct timespec now;
-	char line[80], *rest;
+	char line[80] = "", *rest;
 
-	if (!file || !fgets(line, sizeof(line), file))
+	if (pread(schedstat, line, sizeof(line) - 1, 0) <= 0)
 		err(1, "schedstat");
-	fclose(file);
 	strtoll(line, &rest, 10);
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	return strtoll(rest, NULL, 10);
+}
 
-	long long off_cpu = now.tv_sec * 1000000000LL + now.tv_nsec - (long long)thread_cpu_ns();
-	long long runnable = strtoll(rest, NULL, 10);
+static struct account account_now(int schedstat)
+{
+	long long runnable, off_cpu;
+	struct timespec now;
 
+	do {
+		runnable = runnable_ns(schedstat);
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		off_cpu = now.tv_sec * 1000000000LL + now.tv_nsec - (long long)thread_cpu_ns();
+	} while (runnable != runnable_ns(schedstat));
 	return (struct account){ off_cpu - runnable, runnable };
 }
 
-static void tell(const char *name, struct account before)
+static void account_for(const char *name, void (*function)(void))
 {
-	struct account after = account_now();
+	int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
+	struct account before = account_now(schedstat);
+
+	function();
+
+	struct account after = account_now(schedstat);
 
 	printf("%s %lld %lld\n", name, (after.blocked - before.blocked) / 1000,
 	       (after.runnable - before.runnable) / 1000);
+	close(schedstat);
 }
 
-#define ACCOUNTED(name, work)                          \
-	FRAME static void *name(void *unused)          \
-	{                                              \
-		struct account before = account_now(); \
-		work;                                  \
-		tell(#name, before);                   \
-		return unused;                         \
+#define ACCOUNTED(name, work)                 \
+	FRAME static void name(void)          \
+	{                                     \
+		work;                         \
+	}                                     \
+	static void *run_##name(void *unused) \
+	{                                     \
+		account_for(#name, name);     \
+		return unused;                \
 	}
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -116,9 +130,9 @@ static void contend(void)
 {
 	pthread_mutex_lock(&lock);
 
-	pthread_t thread = start(takes_lock);
+	pthread_t thread = start(run_takes_lock);
 
-	holds_lock(NULL);
+	run_holds_lock(NULL);
 	pthread_mutex_unlock(&lock);
 	pthread_join(thread, NULL);
 }
@@ -153,18 +167,18 @@ FRAME int main(int argc, char **argv)
 		err(1, "pipe");
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "sleeps") == 0) {
-			one_sleep(NULL);
-			some_sleeps(NULL);
-			deep_sleep(NULL);
+			run_one_sleep(NULL);
+			run_some_sleeps(NULL);
+			run_deep_sleep(NULL);
 		} else if (strcmp(argv[i], "brief") == 0) {
-			brief_sleeps(NULL);
+			run_brief_sleeps(NULL);
 		} else if (strcmp(argv[i], "lock") == 0) {
 			contend();
 		} else if (strcmp(argv[i], "rivals") == 0) {
-			run_together(first_rival, second_rival);
+			run_together(run_first_rival, run_second_rival);
 		} else if (strcmp(argv[i], "chatter") == 0) {
-			run_together(pings, pongs);
-			sleep_after_chatter(NULL);
+			run_together(run_pings, run_pongs);
+			run_sleep_after_chatter(NULL);
 		} else {
 			waits_for_line();
 		}

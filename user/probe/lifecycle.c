@@ -72,6 +72,8 @@ static void note_present(struct probe *probe, const struct task_event *task)
 	if (pids->count && *vec_last(pids) == task->task.pid)
 		return;
 	vec_push(pids, task->task.pid);
+	if (task->event.flags & EVENT_NO_MAIN_THREAD)
+		vec_push(&probe->survivors, task->task.tid);
 	if (probe->options.arguments && task->task.pid != probe->programs.state->awaited_pid)
 		send_arguments(probe, task);
 }

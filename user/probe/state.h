@@ -86,6 +86,7 @@ struct probe {
 	pthread_mutex_t requesting;
 	number_list scan_requests;
 	number_list scanned_pids; /* by the last pass over tasks */
+	number_list survivors;    /* of those with no main thread, one other thread each */
 	int module_folder_fd;
 
 	struct throttling *_Atomic throttling; /* of a cgroup, once sampling has begun */

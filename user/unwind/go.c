@@ -9,6 +9,12 @@ static bool is_runtime(const struct go_function *function, const char *name)
 	       strcmp(function->name + strlen("runtime."), name) == 0;
 }
 
+/* Those of a Go library end in _lib, and are called. */
+static bool is_entry(const struct go_function *function)
+{
+	return starts_with(function->name, "_rt0_") && !strstr(function->name, "_lib");
+}
+
 static void frame_rule(const struct architecture *architecture, int32_t size, struct rule *rule)
 {
 	int32_t pushed = call_size(architecture), word = architecture->word_size;
@@ -81,7 +87,7 @@ bool go_rule(const struct architecture *architecture, const struct go_table *tab
 	if (!go_table_find(table, address - is_return, &function))
 		return false;
 	/* Go's own tracebacks stop at a signal handler; this one can go on. */
-	if (function.is_top_frame && !is_runtime(&function, "sigtramp")) {
+	if (is_entry(&function) || (function.is_top_frame && !is_runtime(&function, "sigtramp"))) {
 		rule_init(rule, RULE_ROOT);
 	} else if (!go_table_frame_size(table, address - is_return, &size) ||
 		   size > INT32_MAX / 2) {

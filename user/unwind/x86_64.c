@@ -40,6 +40,9 @@ static const struct landmark landmarks[] = {
 	/* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi */
 	{ LANDMARK_FIBRE, "48 89 dc 48 8b 3c 24", 0 },
 	{ LANDMARK_FIBRE, "f3 0f 1e fa 48 89 dc 48 8b 3c 24", 0 },
+	/* Boost's make_fcontext: xor %rdi, %rdi; call _exit; hlt */
+	{ LANDMARK_FIBRE, "48 31 ff e8 ?? ?? ?? ?? f4", 0 },
+	{ LANDMARK_FIBRE, "f3 0f 1e fa 48 31 ff e8 ?? ?? ?? ?? f4", 0 },
 	/* musl's __clone: xor %ebp, %ebp; pop %rdi; call *%r9; then exit */
 	{ LANDMARK_THREAD, "31 ed 5f 41 ff d1 89 c7 31 c0 b0 3c 0f 05", 0 },
 	/* syscall, then a test of its result: glibc's clone and clone3, and musl's */
