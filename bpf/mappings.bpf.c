@@ -3,6 +3,35 @@
 #include "path.h"
 #include "task.h"
 
+/*
+ * Anonymous code between two mappings of one file may be a copy of that file's text, as when it has
+ * been moved to huge pages. Gives the neighbour that the text would continue, or NULL.
+ */
+static __always_inline struct vm_area_struct *text_around(struct vm_area_struct *vma)
+{
+	__u64 mm = (__u64)BPF_CORE_READ(vma, vm_mm);
+	struct vm_area_struct *below = (void *)find_vma(mm, vma->vm_start - 1);
+	struct vm_area_struct *above = (void *)find_vma(mm, vma->vm_end);
+	struct file *file = BPF_CORE_READ(below, vm_file);
+
+	if (!file || file != BPF_CORE_READ(above, vm_file))
+		return NULL;
+	return BPF_CORE_READ(above, vm_flags) & VM_EXEC ? above : below;
+}
+
+static __always_inline void describe_range(struct scratch *scratch, struct task_struct *task,
+					   __u32 tid, struct vm_area_struct *vma)
+{
+	scratch->file = (struct file_event){
+		.event = event_now(EVENT_VMA, EVENT_FROM_SCAN),
+		.pid = task_pid(task),
+		.tid = tid,
+		.start = vma->vm_start,
+		.end = vma->vm_end,
+	};
+	scratch->used = sizeof(scratch->file);
+}
+
 SEC("iter/task_vma")
 int scan_mappings(struct bpf_iter__task_vma *context)
 {
@@ -18,20 +47,23 @@ int scan_mappings(struct bpf_iter__task_vma *context)
 
 	if (!scratch || !task_marks_of(task, tid))
 		return 0;
-	scratch->file = (struct file_event){
-		.event = event_now(EVENT_VMA, EVENT_FROM_SCAN),
-		.pid = task_pid(task),
-		.tid = tid,
-		.start = vma->vm_start,
-		.end = vma->vm_end,
-		.offset = vma->vm_pgoff << settings.page_shift,
-	};
-	scratch->used = sizeof(scratch->file);
-	if (file)
-		describe_file(scratch, file, root_of(task));
-	else if (vma->vm_start == (__u64)BPF_CORE_READ(vma, vm_mm, context.vdso))
-		scratch->file.event.flags |= EVENT_VDSO;
-	send_scratch(scratch, scratch->used, false);
+
+	/* The collector compares anonymous code with the file that it is said to have replaced. */
+	struct vm_area_struct *backed = file ? vma : text_around(vma);
+
+	if (backed) {
+		describe_range(scratch, task, tid, vma);
+		scratch->file.offset = (BPF_CORE_READ(backed, vm_pgoff) << settings.page_shift) +
+				       vma->vm_start - BPF_CORE_READ(backed, vm_start);
+		describe_file(scratch, BPF_CORE_READ(backed, vm_file), root_of(task));
+		send_scratch(scratch, scratch->used, false);
+	}
+	if (!file) {
+		describe_range(scratch, task, tid, vma);
+		if (vma->vm_start == (__u64)BPF_CORE_READ(vma, vm_mm, context.vdso))
+			scratch->file.event.flags |= EVENT_VDSO;
+		send_scratch(scratch, scratch->used, false);
+	}
 	pace_iterator(context->meta);
 	return 0;
 }

@@ -244,6 +244,22 @@ def test_text_moved_onto_anonymous_pages(tmp_path, move):
     assert clobbered.count("main", "run") >= 100 and not {"enter", "moved"} & clobbered.names
 
 
+@pytest.mark.parametrize("move", ["swap", "clobber"])
+def test_text_replaced_before_the_recording(tmp_path, move):
+    with background(loader(), "open", plugin("moved", tmp_path / "library.so"), move, "pause",
+                    "run", 200, "pause", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                    bufsize=0) as process:
+        list(iter(process.stdout.readline, b"paused\n"))
+        with recording(tmp_path, "-p", process.pid) as trace:
+            process.stdin.write(b"\n")
+            process.stdout.readline()
+    stacks = trace.stacks()
+    if move == "swap":
+        assert_ran(stacks, "main", "run", "enter", "moved")
+    else:
+        assert stacks.count("main", "run") >= 100 and not {"enter", "moved"} & stacks.names
+
+
 def test_code_that_is_not_elf_and_sixty_thousand_mappings(tmp_path):
     run("truncate", "-s", "1G", tmp_path / "vast")
     trace = record(tmp_path, "--", loader(), "raw", tmp_path / "code.bin", "run", 150,
