@@ -27,7 +27,6 @@ enum {
 #define SIGNAL_FRAME_STEP 16
 #define SIGNAL_FRAME_PHASE 0
 #define SIGNAL_FRAME_SP 416
-#define SIGNAL_FRAME_SP_32 76
 
 static __always_inline bool registers_are_user(const __u64 *registers)
 {

@@ -1,0 +1,19 @@
+/* resolving MILLISECONDS: with LD_BIND_NOT=1, spends them in the loader's lazy resolver. */
+#include <stdlib.h>
+
+#include "../workloads/burn.h"
+
+static FRAME void calls_library(unsigned int seed)
+{
+	for (int i = 0; i < 100; i++)
+		rand_r(&seed);
+}
+
+FRAME int main(int argc, char **argv)
+{
+	uint64_t end = thread_cpu_ns() + (argc > 1 ? strtod(argv[1], NULL) : 200) * 1e6;
+
+	while (thread_cpu_ns() < end)
+		calls_library(argc);
+	return 0;
+}
