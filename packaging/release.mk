@@ -1,6 +1,7 @@
 # make install, make uninstall  honour PREFIX and DESTDIR
 # make deb                      writes a Debian package to $(BUILD)
 # make dist                     writes a source tarball to $(BUILD)
+# make test-bare                runs make demo and all of make test on a bare Debian 12
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -29,7 +30,7 @@ DIST_NAME := waybill-$(VERSION)
 DIST_FILES := $(wildcard Makefile README.md LICENSE vmlinux.h .ci .clang-format .clang-tidy .flake8 \
 	.gitignore bpf docs include packaging tests user)
 
-.PHONY: install uninstall deb dist
+.PHONY: install uninstall deb dist test-bare
 
 install: $(BUILD)/waybill
 	$(foreach entry,$(INSTALLED),$(call install_file,$(entry)))
@@ -40,11 +41,13 @@ uninstall:
 		[ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; \
 	done
 
+# It has objects of its own, built with Debian's hardening flags.
 deb:
 	$(INSTALL_PACKAGES) packaging/packages/build.txt packaging/packages/test-release.txt
-	rm -rf $(BUILD)/deb
-	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/waybill \
-		ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
+	rm -rf $(BUILD)/deb/debian
+	eval "$$(DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --export=sh)" && \
+		$(MAKE) $(PARALLEL) install BUILD=$(BUILD)/deb/objects PREFIX=/usr \
+		DESTDIR=$(BUILD)/deb/debian/waybill ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
 	packaging/debian/build-package $(VERSION) $(BUILD)/deb $(BUILD)
 
 dist:
@@ -52,3 +55,7 @@ dist:
 	tar --create --gzip --file $(BUILD)/$(DIST_NAME).tar.gz --transform 's,^,$(DIST_NAME)/,S' \
 		--sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX \
 		--exclude=__pycache__ --exclude=node_modules $(DIST_FILES)
+
+test-bare:
+	$(INSTALL_PACKAGES) $(TEST_PACKAGES) packaging/packages/full-release.txt
+	$(AS_ROOT) env BARE_TESTS= $(PYTEST) tests/e2e/test_release.py -k bare_debian

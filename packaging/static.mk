@@ -45,7 +45,7 @@ wrong-arch:
 
 static: $(CROSS)/sysroot
 	@$(INSTALL_PACKAGES) packaging/packages/build.txt packaging/packages/cross.txt
-	$(MAKE) static-files BUILD=$(CROSS)/objects STATIC_DIR=$(CROSS) SYSROOT=$< \
+	$(MAKE) $(PARALLEL) static-files BUILD=$(CROSS)/objects STATIC_DIR=$(CROSS) SYSROOT=$< \
 		CC='$(CLANG) --target=$(TRIPLET.$(ARCH)) --sysroot=$<' LDFLAGS='-fuse-ld=lld $(LDFLAGS)'
 
 $(CROSS)/sysroot: packaging/packages/build.txt

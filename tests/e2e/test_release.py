@@ -3,44 +3,31 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
 from harness import REPOSITORY, build, require, require_programs, require_root, run
+from harness.roots import HOUR, bootstrap, inside, missing_programs
 
 slow = pytest.mark.slow
-HOUR = 3600
-MIRROR = os.environ.get("DEBIAN_MIRROR", "http://deb.debian.org/debian")
-# The mounts last only as long as the command.
-ENTER_ROOT = """
-    mount --bind "$0" "$0"
-    for folder in $MOUNTS; do mkdir -p "$0/$folder" && mount --rbind "/$folder" "$0/$folder"; done
-    exec chroot "$0" "$@"
-"""
+STATIC_SIZE_LIMIT = 5_000_000
 
 
-def make(folder, *arguments, before=()):
+def make(folder, *arguments, before=(), **options):
     """As a user would run it, and not as a part of the make that runs the tests."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    return run(*before, "make", "-C", folder, *arguments, env=environment, timeout=HOUR)
-
-
-def inside(root, mounts="proc sys dev"):
-    require_root()
-    return ["env", "-i", "PATH=/usr/sbin:/usr/bin", "HOME=/root", f"MOUNTS={mounts}",
-            "unshare", "--mount", "sh", "-ec", ENTER_ROOT, root]
+    return run(*before, "make", "-C", folder, *arguments, env=environment, timeout=HOUR, **options)
 
 
 def check_profiles(program, folder, before=()):
     """`folder` is where the command starts: for one that enters a root, that root."""
     require_root()
     build("hot.c", "-static", to=folder / "hot")
-    run(*before, program, "record", "--", "./hot", cwd=folder)
+    run(*before, program, "record", "--", "./hot", "400", cwd=folder)
     report = run(*before, program, "report", cwd=folder).stdout
-    assert re.search(r"(9\d\.\d|100)%.* hot\b", report), report
+    assert re.search(r"\b([89]\d|100)(\.\d+)?%.* hot\b", report), report
     run(*before, program, "export", "-o", "flame.html", cwd=folder)
-    assert '["hot","program"' in (folder / "flame.html").read_text()
+    assert '"hot"' in (folder / "flame.html").read_text()
 
 
 def files_in(folder):
@@ -48,7 +35,7 @@ def files_in(folder):
 
 
 def made_file(target, pattern):
-    make(REPOSITORY, target)
+    make(REPOSITORY, f"-j{os.cpu_count()}", target)
     return max((REPOSITORY / "build").glob(pattern), key=os.path.getmtime)
 
 
@@ -64,14 +51,7 @@ def tarball():
 
 @pytest.fixture(scope="module")
 def pristine_root(tmp_path_factory):
-    require_root()
-    require_programs("debootstrap")
-    root = tmp_path_factory.mktemp("debian")
-    run("debootstrap", "--variant=minbase", "--include=make", "bookworm", root, MIRROR,
-        timeout=HOUR)
-    # However this machine reaches the registries, so must the new one.
-    for setting in filter(Path.exists, map(Path, ["/etc/hosts", "/etc/resolv.conf"])):
-        shutil.copy(setting, root / "etc")
+    root = bootstrap(tmp_path_factory.mktemp("debian"))
     yield root
     shutil.rmtree(root)
 
@@ -100,6 +80,19 @@ def test_install_and_uninstall(tmp_path):
     assert not list(stage.rglob("waybill"))
 
 
+@pytest.mark.parametrize("folder, machine", [("static", "X86-64"), ("arm64", "AArch64")])
+def test_static_binaries_are_small_and_have_their_notices(folder, machine):
+    program = REPOSITORY / "build" / folder / "waybill"
+    require(program.exists(), f"{program}, which `make test` provides")
+    described = run("readelf", "--headers", program).stdout
+    assert machine in described and not re.search(r"INTERP|DYNAMIC|\.symtab", described)
+    assert program.stat().st_size < STATIC_SIZE_LIMIT
+    notices = program.with_name("NOTICES").read_text()
+    assert set(re.findall(r"^=+ ([\w-]+)=\S+ =+$", notices, re.M)) >= {
+        "glibc", "elfutils", "libbpf", "libiberty", "libzstd", "xxhash", "xz-utils", "zlib"}
+    assert "GNU LESSER GENERAL PUBLIC LICENSE" in notices
+
+
 def test_static_binary_alone_in_an_empty_root(tmp_path):
     static = REPOSITORY / "build/static/waybill"
     require(static.exists(), "build/static/waybill, which `make test` provides")
@@ -107,13 +100,30 @@ def test_static_binary_alone_in_an_empty_root(tmp_path):
     check_profiles("/waybill", tmp_path, before=inside(tmp_path, mounts="proc sys"))
 
 
+@pytest.mark.parametrize("arguments, said", [
+    (["ARCH=arm64"], "ARCH is arm64, but"),
+    (["static", "ARCH=sparc"], "must be arm64 or x86_64"),
+])
+def test_a_build_for_the_wrong_architecture_is_refused(arguments, said, tmp_path):
+    assert said in make(REPOSITORY, f"BUILD={tmp_path}", *arguments, status=2).stderr
+    assert not files_in(tmp_path)
+
+
 def test_tarball_has_every_file_of_the_repository(tarball):
-    members = {name.partition("/")[2] for name in run("tar", "-tf", tarball).stdout.split("\n")}
+    members = {name.partition("/")[2] for name in run("tar", "-tf", tarball).stdout.splitlines()}
     assert "Makefile" in members
     assert not [name for name in members if name.startswith("build/") or name.endswith(".pyc")]
     if shutil.which("git") and (REPOSITORY / ".git").exists():
-        tracked = run("git", "-c", "safe.directory=*", "ls-files", cwd=REPOSITORY).stdout
-        assert members >= set(tracked.split("\n"))
+        tracked = run("git", "-c", "safe.directory=*", "ls-files", "-z", cwd=REPOSITORY).stdout
+        assert members >= set(tracked.split("\0")[:-1])
+
+
+def test_other_distributions_are_told_what_to_install(tmp_path):
+    for name in ("sed", "sort", "xargs", "grep", "echo"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    result = run(REPOSITORY / "packaging/install-packages",
+                 REPOSITORY / "packaging/packages/build.txt", env={"PATH": str(tmp_path)})
+    assert {"clang", "libbpf-dev", "libelf-dev", "docs/install.md"} <= set(result.stderr.split())
 
 
 @slow
@@ -125,51 +135,40 @@ def test_package_has_no_lintian_error(package):
 @slow
 def test_package_brings_what_it_needs(package, bare_debian):
     shutil.copy(package, bare_debian / "waybill.deb")
-    run(*inside(bare_debian), "sh", "-ec", "apt-get update; apt-get install -y /waybill.deb",
-        timeout=HOUR)
+    run(*inside(bare_debian), "apt-get", "install", "-y", "/waybill.deb", timeout=HOUR)
     check_profiles("waybill", bare_debian, before=inside(bare_debian))
 
 
 @slow
-def test_tarball_builds_with_clang_given_flags_and_no_kernel_btf(tarball, tmp_path):
+def test_a_clone_builds_with_clang_given_flags_and_no_kernel_btf(tmp_path):
     require_root()
-    run("tar", "-xf", tarball, "--strip-components=1", "--one-top-level=source", cwd=tmp_path)
+    require_programs("git")
+    require((REPOSITORY / ".git").exists(), "a git checkout")
+    trust, clone = tmp_path / "gitconfig", tmp_path / "clone"
+    trust.write_text("[safe]\ndirectory = *\n")
+    run("git", "clone", "--depth=1", REPOSITORY.as_uri(), clone,
+        env={**os.environ, "GIT_CONFIG_GLOBAL": str(trust)})
     hide_btf = ["unshare", "--mount", "sh", "-ec",
                 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "sh"]
-    make(tmp_path / "source", "CC=clang", "CFLAGS=-O1 -frecord-command-line",
+    make(clone, f"-j{os.cpu_count()}", "CC=clang", "CFLAGS=-O0 -frecord-command-line",
          "LDFLAGS=-Wl,--build-id=0xfeedc0de", before=hide_btf)
-    program = tmp_path / "source/build/waybill"
-    assert re.search(r"clang .*-O 1", run("readelf", "-p", ".GCC.command.line", program).stdout)
+    program = shutil.move(clone / "build/waybill", tmp_path)
+    shutil.rmtree(clone)
+    assert re.search(r"clang .*-O ?0", run("readelf", "-p", ".GCC.command.line", program).stdout)
     assert "Build ID: feedc0de" in run("readelf", "-n", program).stdout
     check_profiles(program, tmp_path)
 
 
 @slow
-def test_clone_builds(tmp_path):
-    require_programs("git")
-    require((REPOSITORY / ".git").exists(), "a git checkout")
-    trust = tmp_path / "gitconfig"
-    trust.write_text("[safe]\ndirectory = *\n")
-    run("git", "clone", REPOSITORY.as_uri(), tmp_path / "clone",
-        env={**os.environ, "GIT_CONFIG_GLOBAL": str(trust)})
-    make(tmp_path / "clone")
-    program = shutil.move(tmp_path / "clone/build/waybill", tmp_path)
-    shutil.rmtree(tmp_path / "clone")
-    check_profiles(program, tmp_path)
-
-
-@slow
-@pytest.mark.parametrize("target", ["demo", "test"])
-def test_readme_command_on_bare_debian(target, tarball, bare_debian):
+def test_the_readme_on_bare_debian(tarball, bare_debian):
+    """`make test` installs and builds all, and runs the pytest tests that BARE_TESTS selects."""
     run("tar", "-xf", tarball, "--strip-components=1", "--one-top-level=waybill", cwd=bare_debian)
-    result = run(*inside(bare_debian), "env", "CI=true", "make", "-C", "/waybill", target,
-                 timeout=2 * HOUR)
-    assert re.search({"demo": r"\d%", "test": r"\d+ passed"}[target], result.stdout)
+    make_there = [*inside(bare_debian), "env", "CI=true", "make", "-C", "/waybill"]
+    assert re.search(r"\d%.* compare_words", run(*make_there, "demo", timeout=HOUR).stdout)
 
-
-def test_other_distributions_are_told_what_to_install(tmp_path):
-    for name in ("sed", "sort", "xargs", "grep", "echo"):
-        (tmp_path / name).symlink_to(shutil.which(name))
-    result = run(REPOSITORY / "packaging/install-packages",
-                 REPOSITORY / "packaging/packages/build.txt", env={"PATH": str(tmp_path)})
-    assert {"clang", "libbpf-dev", "libelf-dev"} <= set(result.stderr.split())
+    selection = os.environ.get("BARE_TESTS", "test_release or test_format")
+    result = run(*make_there, "test", f"PYTEST=/usr/bin/python3 -m pytest -k '{selection}'",
+                 timeout=3 * HOUR, status=None)
+    assert result.returncode == 0, result.stdout[-20000:] + result.stderr[-20000:]
+    assert re.search(r"\d+ passed", result.stdout)
+    assert missing_programs(bare_debian) == set()

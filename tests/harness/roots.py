@@ -1,0 +1,69 @@
+"""Roots other than this machine's: empty ones, and Debian 12 as debootstrap makes it."""
+
+import ast
+import os
+import re
+import shutil
+from pathlib import Path
+
+from harness.needs import require_programs, require_root
+from harness.processes import run
+from harness.waybill import REPOSITORY
+
+HOUR = 3600
+PATH = "/usr/sbin:/usr/bin"
+# The mounts last only as long as the command.
+ENTER_ROOT = """
+    mount --bind "$0" "$0"
+    for folder in $MOUNTS; do mkdir -p "$0/$folder" && mount --rbind "/$folder" "$0/$folder"; done
+    exec chroot "$0" "$@"
+"""
+# However this machine reaches the registries, so must the new one.
+NETWORK_FILES = ["/etc/hosts", "/etc/resolv.conf", os.environ.get("NODE_EXTRA_CA_CERTS", "")]
+NETWORK_VARIABLES = ["http_proxy", "https_proxy", "no_proxy", "NODE_EXTRA_CA_CERTS"]
+RUNNERS = {"run", "call", "analyze", "background"}
+
+
+def inside(root, mounts="proc sys dev"):
+    """The words to put before a command."""
+    require_root()
+    network = [f"{name}={os.environ[name]}" for name in NETWORK_VARIABLES if name in os.environ]
+    return ["env", "-i", f"PATH={PATH}", "HOME=/root", f"MOUNTS={mounts}", *network,
+            "unshare", "--mount", "sh", "-ec", ENTER_ROOT, root]
+
+
+def bootstrap(root):
+    """Debian 12 with nothing but make. DEBIAN_MIRROR says where from."""
+    require_root()
+    require_programs("debootstrap")
+    run("debootstrap", "--variant=minbase", "--include=make", "bookworm", root,
+        *os.environ.get("DEBIAN_MIRROR", "").split(), timeout=HOUR)
+    for path in filter(Path.is_file, map(Path, NETWORK_FILES)):
+        copy = root / path.absolute().relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    (root / "etc/dpkg/dpkg.cfg.d/throwaway").write_text("force-unsafe-io\n")
+    return root
+
+
+def programs_called(call):
+    name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+    named = call.args if name == "require_programs" else call.args[:1] if name in RUNNERS else []
+    for node in [*named, *(word.value for word in call.keywords if word.arg == "compiler")]:
+        if isinstance(node, ast.Constant) and re.fullmatch(r"[\w.+-]+", str(node.value)):
+            yield str(node.value)
+
+
+def missing_programs(root):
+    """The programs that tests run by name, and which only this machine has.
+
+    Those of the packages that `make test-full` adds are left out.
+    """
+    called = {name for source in (REPOSITORY / "tests").rglob("*.py")
+              for node in ast.walk(ast.parse(source.read_text())) if isinstance(node, ast.Call)
+              for name in programs_called(node) if shutil.which(name)}
+    lists = "\n".join(map(Path.read_text, (REPOSITORY / "packaging/packages").glob("full-*.txt")))
+    files = run("dpkg-query", "-L", *re.sub("#.*", "", lists).split(), status=None).stdout
+    lacking = run(*inside(root), "sh", "-c", 'for name; do command -v "$name" >/dev/null || '
+                  'echo "$name"; done', "sh", *called).stdout
+    return set(lacking.split()) - set(re.findall(r"bin/(.+)", files))
