@@ -9,7 +9,7 @@ from harness import WORKLOADS, build
 from vm import scenario
 from vm.burners import burner, codeless, saved_burners, stock
 from vm.packages import call
-from vm.traces import record_machine
+from vm.traces import record_machine, small_tree
 
 # The loader, and the file's name on an ext4 disk.
 WAYS = {
@@ -62,7 +62,7 @@ def loads(machine):
     names = " ".join(module.name for module in modules.values())
     steps = [f"{loader} 'disk/{name}'; rm 'disk/{name}'" for loader, name in ways.values()]
     trace = record_machine(
-        machine, before="mount -o loop ext4 disk",
+        machine, before=f"{small_tree(machine, 'crc7', 'crc8')}; mount -o loop ext4 disk",
         during="\n".join([*steps, IN_CONTAINER, f"""
             insmod disk/empty.ko
             cat piped | ./load_module buffer
@@ -70,9 +70,8 @@ def loads(machine):
             cat crc8 | ./load_module memory
             insmod disk/one.ko; rmmod wb_twice; insmod link.ko
             cat disk/moved | ./load_module buffer 3<disk/wb_moved.ko
-            ! mount -t minix none disk/root 2>/dev/null
             for name in {names}; do burn $name; done"""]),
-        after=f"rmmod {names} wb_empty crc7 crc8 minix")
+        after=f"rmmod {names} wb_empty crc7 crc8")
     trace.kernel, trace.modules, trace.ways, trace.disk = kernel, modules, ways, folder / "disk"
     return trace
 
@@ -82,11 +81,6 @@ def test_path_that_was_used_though_deleted_at_once(loads, way):
     path = loads.disk / loads.ways[way][1]
     assert loads.location(loads.modules[way]) == ("observed", str(path), None)
     loads.assert_burned(loads.modules[way])
-
-
-def test_kernels_own_request(loads):
-    module, path = stock(loads.kernel, "minix")
-    assert loads.location(module) == ("observed", path, None)
 
 
 def test_from_inside_a_container(loads):
@@ -139,10 +133,12 @@ def short_lives(machine):
     names = " ".join(module.name for module in modules)
     trace = record_machine(machine, f"""
         ! insmod wb_fails.ko init_ms=200 fail=1 2>/dev/null
+        ! mount -t minix none /mnt 2>/dev/null
         ./load_module briefly {names} wb_life0
         insmod wb_first.ko init_ms=100; (exec -a insmod ./eager wb_eager.ko burn=200)
-        insmod wb_large.ko; burn wb_large; burn wb_large; burn wb_large""",
-                           after="rmmod wb_first wb_eager wb_large")
+        insmod wb_large.ko; echo 1000 >/sys/module/wb_large/parameters/burn""",
+                           after="rmmod wb_first wb_eager wb_large minix")
+    trace.kernel = machine.kernel
     trace.modules, trace.failing, trace.settled, trace.large = modules, failing, settled, large
     return trace
 
@@ -173,6 +169,11 @@ def test_load_and_unload_times_enclose_the_samples(short_lives):
 def test_init_that_fails(short_lives):
     short_lives.assert_burned(short_lives.failing, "init_burn")
     assert all(load["unload_ns"] for load in short_lives.module(short_lives.failing)["loads"])
+
+
+def test_kernels_own_request(short_lives):
+    module, path = stock(short_lives.kernel, "minix")
+    assert short_lives.location(module) == ("observed", path, None)
 
 
 def test_freed_init_text_names_nothing(short_lives):

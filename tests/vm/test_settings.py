@@ -8,7 +8,7 @@ import pytest
 from harness import REPOSITORY, build
 from vm import scenario
 from vm.burners import burner, saved_burners, stock
-from vm.traces import KernelTrace, record_machine
+from vm.traces import KernelTrace, record_machine, small_tree
 
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 FTRACE_ENABLED = "/proc/sys/kernel/ftrace_enabled"
@@ -45,7 +45,8 @@ def without_fentry(machine):
     modules["crc7"], paths["crc7"] = stock(machine.kernel, "crc7")
     modules["crc7"].save(machine.folder / "crc7.ko.xz")
     trace = record_machine(
-        machine, target="--off-cpu", before=f"echo 0 >{FTRACE_ENABLED}",
+        machine, target="--off-cpu",
+        before=f"{small_tree(machine, 'crc7')}; echo 0 >{FTRACE_ENABLED}",
         during="""insmod wb_plain.ko; insmod wb_still.xz
                   busybox insmod wb_shut_.ko.xz; busybox insmod crc7.ko.xz
                   burn wb_plain; burn wb_still; burn wb_shut_""",
@@ -87,7 +88,7 @@ def test_without_btf_one_message_and_nothing_lost(without_btf):
 def restricted(machine):
     modules = saved_burners(machine, "early", "later")
     trace = record_machine(
-        machine, before=f"insmod wb_early.ko; echo 2 >{KPTR_RESTRICT}",
+        machine, before=f"{small_tree(machine)}; insmod wb_early.ko; echo 2 >{KPTR_RESTRICT}",
         during="insmod wb_later.ko; burn wb_early; burn wb_later",
         after=f"cat {KPTR_RESTRICT}; echo 0 >{KPTR_RESTRICT}; rmmod wb_early wb_later")
     trace.modules = modules
@@ -146,10 +147,11 @@ def locked_down(machine):
     build("hash_socket.c", to=machine.folder / "hash_socket")
     integrity = record_machine(machine, "./hash_socket wp512 400",
                                before=f"echo integrity >{LOCKDOWN}")
-    machine.run(f"echo confidentiality >{LOCKDOWN}")
+    machine.run(f"echo confidentiality >{LOCKDOWN}; umount /sys/kernel/security")
     results = [machine.run(f"waybill {command}", check=False)
                for command in ("record -a -d 1 -o secret.waybill", "doctor")]
-    return integrity, stock(machine.kernel, "wp512"), results, machine.run(f"cat {LOCKDOWN}").stdout
+    setting = machine.run(f"mount -t securityfs securityfs /sys/kernel/security; cat {LOCKDOWN}")
+    return integrity, stock(machine.kernel, "wp512"), results, setting.stdout
 
 
 def test_integrity_lockdown_costs_nothing(locked_down):

@@ -7,10 +7,12 @@ import shlex
 from harness import Trace, build
 from vm import scenario
 from vm.burners import burner, stock
+from vm.guest import DRIVERS
+from vm.initramfs import make_tree
 
 # `burn MODULE [PARAMETER]`, in scripts that record_machine() runs.
 PRELUDE = """
-burn() { echo 300 >"/sys/module/$1/parameters/${2:-burn}"; }
+burn() { echo 150 >"/sys/module/$1/parameters/${2:-burn}"; }
 export -f burn
 """
 
@@ -56,6 +58,12 @@ class KernelTrace(Trace):
         assert all(counts[f"{module.prefix}_{end}"] >= 5 for end in suffixes or ["burn"]), counts
         assert all(name and (name.startswith(module.prefix) or name == "burner_exit")
                    for name in counts), counts
+
+
+def small_tree(machine, *names):
+    """A command that leaves just these in the module tree: to search it all is slow in a guest."""
+    tree = make_tree(machine.kernel, machine.folder / "small", [*DRIVERS, *names], {})
+    return f"mount --bind {tree} {machine.kernel.guest_tree}"
 
 
 def record_machine(machine, during, before="", after="", name="trace", launcher="waybill",
