@@ -31,8 +31,12 @@ def recorded_times(waits, *chain):
 
 
 def assert_agrees(trace, waits, function):
+    """The account opens and closes in the function's caller, which can lose the CPU too."""
     expected = accounts(trace.result.stdout)[function]
-    assert recorded_times(waits, function) == pytest.approx(expected, abs=sum(expected) / 10)
+    slack = sum(expected) / 10
+    for inner, told, outer in zip(recorded_times(waits, function), expected,
+                                  recorded_times(waits, f"run_{function}")):
+        assert inner - slack <= told <= outer + slack, (function, inner, told, outer)
 
 
 def assert_end_in_the_kernel(waits):

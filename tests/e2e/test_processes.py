@@ -139,7 +139,7 @@ def test_32_bit_process_has_its_own_vdso(tmp_path):
 @scenario
 def guest_family(machine):
     """One recording of two running processes."""
-    execing = " ".join(map(str, family(machine.folder, "thread_execs")))
+    execing = " ".join(map(str, family(machine.folder, "thread_execs", "-DRUN_MS=400")))
     plugin("in_plugin", machine.folder / "plugin")
     machine.run(f"""
         pipes=$(mktemp -d)
@@ -150,7 +150,7 @@ def guest_family(machine):
         {execing} <$pipes/go >$pipes/said &
         exec 3>$pipes/go 4<$pipes/said
         read -r <&4 && read -r <&4
-        waybill record -F 499 -p $survivor,$! -- sh -c 'printf 12 >&3; cat <&4'""")
+        waybill record -F 99 -p $survivor,$! -- sh -c 'printf 12 >&3; cat <&4'""")
     return Trace(machine.folder / "trace.waybill")
 
 

@@ -155,7 +155,7 @@ IN_GUESTS = ["through_vdso", "signal_on_own_stack", "thread:signal_on_disarmed_s
 @scenario
 def guest_stacks(machine):
     build("frames.c", to=machine.folder / "frames")
-    machine.run(f"waybill record -F 199 -- ./frames 150 {' '.join(IN_GUESTS)}")
+    machine.run(f"waybill record -F 99 -- ./frames 400 {' '.join(IN_GUESTS)}")
     return Trace(machine.folder / "trace.waybill")
 
 

@@ -1,6 +1,6 @@
 /*
  * family CASE NEXT: burns in a function of each process and thread that the case makes. NEXT is a
- * program to exec, with an argument of 60. It first prints a line, and waits for a byte.
+ * program to exec, with RUN_MS as its argument. It first prints a line, and waits for a byte.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -18,7 +18,9 @@
 
 #include "burn.h"
 
+#ifndef RUN_MS
 #define RUN_MS 60
+#endif
 #define BRIEF_CHILDREN 200
 
 BURNER(in_parent)
@@ -26,7 +28,7 @@ BURNER(in_child)
 BURNER(in_grandchild)
 BURNER(in_thread)
 
-static char *next[3] = { NULL, "60", NULL };
+static char duration[16], *next[3] = { NULL, duration, NULL };
 
 static void wait_for_line(void)
 {
@@ -220,6 +222,7 @@ FRAME int main(int argc, char **argv)
 		if (strcmp(argv[1], kinds[i].name) != 0)
 			continue;
 		next[0] = argv[2];
+		snprintf(duration, sizeof(duration), "%d", RUN_MS);
 		if (kinds[i].run != main_exits)
 			wait_for_line();
 		kinds[i].run();

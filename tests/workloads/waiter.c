@@ -61,7 +61,7 @@ static void account_for(const char *name, void (*function)(void))
 	{                                     \
 		work;                         \
 	}                                     \
-	static void *run_##name(void *unused) \
+	FRAME static void *run_##name(void *unused) \
 	{                                     \
 		account_for(#name, name);     \
 		return unused;                \

@@ -321,6 +321,7 @@ void probe_destroy(struct probe *probe)
 	table_deinit(&probe->sources);
 	vec_deinit(&probe->scan_requests);
 	vec_deinit(&probe->scanned_pids);
+	vec_deinit(&probe->survivors);
 	free(probe->lanes);
 	free(probe);
 }

@@ -206,12 +206,12 @@ bool programs_is_watched(const struct programs *programs, uint32_t tid)
 }
 
 /* The open iterator keeps its program, so the link can go at once. */
-static int open_iterator(const struct bpf_program *program, uint32_t pid)
+static int open_iterator(const struct bpf_program *program, uint32_t pid, bool is_thread)
 {
 	/* The task member of union bpf_iter_link_info, which older headers lack. */
 	struct {
 		uint32_t tid, pid, pid_fd;
-	} target = { .pid = pid };
+	} target = { .tid = is_thread ? pid : 0, .pid = is_thread ? 0 : pid };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = pid ? (void *)&target : NULL,
 		    .iter_info_len = pid ? sizeof(target) : 0);
 	AUTO_CLOSE int link =
@@ -226,10 +226,12 @@ struct error *programs_iterate(struct programs *programs, enum iteration iterati
 	const struct bpf_program *iterators[] = {
 		[ITERATE_TASKS] = programs->skeleton->progs.scan_tasks,
 		[ITERATE_MAPPINGS] = programs->skeleton->progs.scan_mappings,
+		[ITERATE_THREAD_MAPPINGS] = programs->skeleton->progs.scan_mappings,
 		[ITERATE_OPEN_WAITS] = programs->skeleton->progs.open_waits,
 		[ITERATE_FLUSH_WAITS] = programs->skeleton->progs.flush_waits,
 	};
-	AUTO_CLOSE int fd = open_iterator(iterators[iteration], pid);
+	AUTO_CLOSE int fd =
+		open_iterator(iterators[iteration], pid, iteration == ITERATE_THREAD_MAPPINGS);
 
 	while (fd >= 0) {
 		char ticks[EVENTS_PER_READ];
@@ -298,7 +300,7 @@ bool programs_describe(struct programs *programs, int fd, int root_fd,
 
 bool programs_list_symbols(struct programs *programs, struct buffer *symbols)
 {
-	AUTO_CLOSE int fd = open_iterator(programs->skeleton->progs.list_symbols, 0);
+	AUTO_CLOSE int fd = open_iterator(programs->skeleton->progs.list_symbols, 0, false);
 
 	return fd >= 0 && read_to_end(fd, SYMBOLS_SIZE_MAX, symbols);
 }

@@ -46,6 +46,7 @@ bool programs_is_watched(const struct programs *programs, uint32_t tid);
 enum iteration {
 	ITERATE_TASKS,
 	ITERATE_MAPPINGS,
+	ITERATE_THREAD_MAPPINGS, /* `pid` is a thread's id */
 	ITERATE_OPEN_WAITS,
 	ITERATE_FLUSH_WAITS,
 };

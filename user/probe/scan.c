@@ -27,6 +27,16 @@ struct error *scan_watched(struct probe *probe, enum iteration iteration)
 	return iterate(probe, iteration, 0);
 }
 
+/* By PID, Linux 6.1 gives no mappings of a process whose main thread has exited. */
+static void scan_survivors(struct probe *probe)
+{
+	AUTO_FREE number_list tids = probe->survivors;
+
+	probe->survivors = (number_list){ 0 };
+	vec_for_each(tid, &tids)
+		error_destroy(iterate(probe, ITERATE_THREAD_MAPPINGS, *tid));
+}
+
 /* The VMA iterator locks each process that it passes, so it is kept from those not watched. */
 static struct error *scan_mappings(struct probe *probe)
 {
@@ -65,6 +75,7 @@ struct error *scan_everything(struct probe *probe)
 	probe->scanned_pids.count = 0;
 	TRY(scan_watched(probe, ITERATE_TASKS));
 	TRY(scan_mappings(probe));
+	scan_survivors(probe);
 	scan_modules(probe);
 	programs_scan_code(&probe->programs);
 	lifecycle_drain(probe);
@@ -77,6 +88,7 @@ void scan_process(struct probe *probe, uint32_t pid)
 {
 	if (!failed(iterate(probe, ITERATE_TASKS, pid)))
 		error_destroy(iterate(probe, ITERATE_MAPPINGS, pid));
+	scan_survivors(probe);
 	probe->scanned_pids.count = 0;
 	emit_notice(probe, EVENT_SCAN_END, monotonic_ns(), pid, 0);
 }
