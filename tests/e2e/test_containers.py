@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 import shutil
 from types import SimpleNamespace
 
@@ -152,16 +153,16 @@ def test_a_recording_ends_with_its_container(site):
 
 
 def test_a_container_or_cgroup_that_cannot_be_told_is_refused(site):
+    prefix = secrets.token_hex(31)
     result = site.run(f"""
-        mkdir "$cgroups$group/docker-"{{{"5ca1ab1e" + "0" * 56},{"5ca1ab1e" + "1" * 56}}}.scope
-        for target in --container=5ca1ab1e --container=5ca1ab1e2 "-G$group/absent" -G/etc \\
-            "--host-root=$PWD/absent"; do
+        mkdir "$cgroups$group"/docker-{prefix}{{00,11}}.scope
+        for target in --container={prefix}{{,2}} "-G$group/absent" -G/etc --host-root=absent; do
             waybill record "$target" -- true || echo $?
         done
         ls
     """)
     assert result.stdout.split() == ["1"] * 5 + ["lost+found"]
-    for message in ("2 containers match 5ca1ab1e", "no running container matches 5ca1ab1e2",
+    for message in (f"2 containers match {prefix}", f"no running container matches {prefix}2",
                     f"{site.name}/absent", "there is no cgroup /etc", "as the host's root"):
         assert message in result.stderr
 
@@ -214,13 +215,17 @@ def test_the_recorder_in_a_container_records_another(site, namespaces):
 def node_debugger(machine):
     """The recorder covers the machine from a container with a PID namespace of its own."""
     site = Site(machine)
-    add_recorder(site, "-a", "-F", site.rate, "--host-root", "/host", "--", "/server", 500)
+    add_recorder(site, "-a", "-F", site.rate, "--host-root", "/host", "--",
+                 "sh", "-c", "/server 300; echo; read _")
     program("on_the_node", site.stage / "outsider", "-static")
     result = site.run("""
         mount_overlay debugger
-        ./outsider 600000 >/dev/null 2>&1 &
-        later kill $!
-        contain debugger
+        coproc debugger { contain debugger; }
+        debugger_pid=$debugger_PID
+        read -r _ <&"${debugger[0]}"
+        ./outsider 300
+        echo >&"${debugger[1]}"
+        wait $debugger_pid
     """)
     return Trace(machine.folder / "trace.waybill", result), site.disk
 

@@ -41,11 +41,12 @@ def test_each_run_at_one_path_has_its_own_names(tmp_path, replace):
 
 
 def names_by_run(trace, comm):
-    """The names that start with run_, for each process in turn."""
+    """The functions named run_N, for each process in turn."""
     names = {}
     for sample in trace.samples("--comm", comm):
         names.setdefault(sample["pid"], set()).update(
-            frame["function"] for frame in sample["frames"] if frame["function"][:4] == "run_")
+            frame["function"] for frame in sample["frames"]
+            if re.fullmatch(r"run_\d", frame["function"]))
     return list(names.values())
 
 

@@ -24,21 +24,31 @@ enum way {
 	WAY_COUNT,
 };
 
+/* The kernel's paths hold no symlink, so one that is there now was planted. */
+static int open_path(int root_fd, const char *path)
+{
+	return path ? root_open_exactly(root_fd, path) : -1;
+}
+
 static int open_by(enum way way, const struct reader *reader, const struct pin *pin,
 		   const char *real_path)
 {
-	AUTO_CLOSE int mapped = way == WAY_MAPPING && pin->fd < 0 ? pin_open_mapping(pin) : -1;
-	const struct pin *root = pin->root && pin->root->fd >= 0 ? pin->root : NULL;
+	const char *seen_as = pin->sighting.seen_as ?: pin->path_hint;
+	AUTO_CLOSE int step = -1;
 
 	switch (way) {
 	case WAY_PIN:
 		return reopen_regular(pin->fd);
 	case WAY_MAPPING:
-		return reopen_regular(mapped);
+		step = pin->fd < 0 ? pin_open_mapping(pin) : -1;
+		return reopen_regular(step);
 	case WAY_SEEN_PATH:
-		return pin_open_in_root(root, pin->sighting.seen_as ?: pin->path_hint);
+		if (pin->root && pin->root->fd >= 0)
+			return open_path(pin->root->fd, seen_as);
+		step = open("/", O_PATH | O_CLOEXEC);
+		return open_path(step, seen_as);
 	default:
-		return real_path ? root_open_exactly(host_root(reader->host), real_path) : -1;
+		return open_path(host_root(reader->host), real_path);
 	}
 }
 

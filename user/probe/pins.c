@@ -116,7 +116,7 @@ static uint64_t chain_hash(uint64_t hash, const void *data, size_t size)
 static int open_if_cached(const struct pins *pins, const struct pin *root, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_CACHED };
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS | RESOLVE_CACHED };
 
 	if (!path)
 		return -1;
