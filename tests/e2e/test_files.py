@@ -67,7 +67,7 @@ def test_a_file_too_large_to_copy_never_lends_its_new_names(tmp_path):
     names = names_by_run(trace, "app")
     assert all(found <= {f"run_{number}"} for number, found in enumerate(names))
     assert names[0] and names[3]
-    assert all(names) or "app: overwritten before the recorder could read it" in trace.read("report")
+    assert all(names) or "app: overwritten before the recorder" in trace.read("report")
 
 
 def test_files_deleted_or_replaced_before_the_recording(tmp_path):

@@ -20,7 +20,8 @@ def test_malformed_and_huge_tables(tmp_path):
     steps, names = [], [".symtab", ".strtab", ".shstrtab", ".dynsym", ".eh_frame", ".eh_frame_hdr",
                         ".debug_info", ".debug_line", ".note.gnu.build-id"]
     for number, name in enumerate(names):
-        sparse = plugin("damaged", tmp_path / f"sparse{number}.so", "-g", "-O1" if number else "-Os")
+        level = "-O1" if number else "-Os"  # so that the first has no twin to lend it names
+        sparse = plugin("damaged", tmp_path / f"sparse{number}.so", "-g", level)
         elves.move_section(sparse, name, 1 << 20, HUGE // 2)
         os.truncate(sparse, HUGE)
         noisy = plugin("damaged", tmp_path / f"noisy{number}.so", "-g")

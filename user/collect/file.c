@@ -257,6 +257,7 @@ static void finish_describe(struct collector *collector, struct job *base)
 
 	if (!job->sighting.inode.device && file->program.inode.device) {
 		job->sighting = file_sighting_copy(&file->program);
+		job->sighting.is_gone = true; /* this thread must not wait for its filesystem */
 		job->real_path = file_sighting_real_path(&job->sighting, job->reader->host);
 	}
 	file_sighting_deinit(&file->program);

@@ -16,6 +16,7 @@ struct inode_sighting {
 	const char *seen_as; /* may be NULL; it serves when the host's own root is an overlay */
 	uint64_t time;       /* on CLOCK_MONOTONIC, or 0 for now; device numbers are reused */
 	bool unlinked;
+	bool is_gone; /* then no filesystem is asked, and nothing waits */
 };
 
 /*

@@ -59,7 +59,7 @@ static enum verdict judge(int root_fd, const struct known_mount *mount,
 	AUTO_CLOSE int point = -1;
 	AUTO_CLOSE int fd = -1;
 
-	if (mount->vanished)
+	if (mount->vanished || file->is_gone)
 		return if_gone;
 	point = open_exactly(root_fd, mount->point, RESOLVE_IN_ROOT);
 	if (point < 0 || mount_id_of(point) != mount->id)
@@ -94,7 +94,7 @@ static bool is_on_overlay_root(int root_fd, const struct inode_sighting *file)
 	AUTO_CLOSE int fd = -1;
 	struct statfs filesystem;
 
-	if (!file->seen_as || file->seen_as[0] != '/' || file->unlinked ||
+	if (!file->seen_as || file->seen_as[0] != '/' || file->unlinked || file->is_gone ||
 	    !ends_with(file->path, file->seen_as))
 		return false;
 	fd = open_exactly(root_fd, file->seen_as, RESOLVE_IN_ROOT | RESOLVE_NO_XDEV);

@@ -62,6 +62,7 @@ char *file_sighting_real_path(const struct file_sighting *sighting, struct host 
 		.path = sighting->path_in_filesystem,
 		.seen_as = sighting->seen_as,
 		.unlinked = sighting->unlinked,
+		.is_gone = sighting->is_gone,
 		.time = sighting->time,
 	};
 

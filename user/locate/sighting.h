@@ -13,6 +13,7 @@ struct file_sighting {
 	char *path_in_filesystem; /* NULL when there is none, as for a memfd */
 	uint64_t time;
 	bool unlinked;
+	bool is_gone; /* as in inode_sighting */
 };
 
 #define AUTO_SIGHTING CLEANUP(file_sighting_deinit)

@@ -68,8 +68,7 @@ static bool scan_back(int fd, uint64_t offset, uint64_t *base)
 	if (data >= 0 || errno == ENXIO)
 		farthest = data;
 	for (uint64_t at = offset & ~(SMALLEST_PAGE - 1);
-	     at && at >= farthest && headers < SCAN_HEADERS_MAX;
-	     at -= SMALLEST_PAGE) {
+	     at && at >= farthest && headers < SCAN_HEADERS_MAX; at -= SMALLEST_PAGE) {
 		if (!has_elf_magic(fd, at))
 			continue;
 		if (segments_reach(fd, at, offset)) {

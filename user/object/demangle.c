@@ -10,7 +10,13 @@
 /* Keeps out libiberty.h, whose xmemdup() and ARRAY_SIZE() clash with ours. */
 #define LIBIBERTY_H
 #include <libiberty/ansidecl.h>
+/* Debian keeps it in a folder of its own. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <ansidecl.h>
+#include <demangle.h>
+#endif
 
 /* libiberty recurses, and keeps its nodes on the stack, in proportion to the name's length. */
 #define MANGLED_MAX (4 * KIB)
