@@ -276,7 +276,12 @@ struct thread_struct {
 	} uw; /* arm64 */
 };
 
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state, flags;
 	unsigned int on_cpu; /* one byte on the newest kernels */
 	int pid, tgid;

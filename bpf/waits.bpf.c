@@ -26,6 +26,7 @@ struct wait {
 	__u64 woke;  /* 0 while blocked */
 	__u64 next_stack;
 	__u64 short_blocked, short_runnable;
+	__u64 known_top; /* of the thread's own stack, once a stash has needed it */
 	__u32 cpu;
 	__u32 stack; /* enum stack_state */
 };
@@ -115,27 +116,33 @@ static __always_inline enum stack_state send_own_stack(void *context, struct tas
 	return send_sample(ring, &buffer->sample, USER_STACK_MAX) ? STACK_SENT : STACK_LOST;
 }
 
+static __always_inline __u64 stash_top(struct task_struct *task, struct wait *wait, __u64 sp)
+{
+	const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
+	bool is_known;
+
+	if (wait->known_top - sp <= STASH_STACK)
+		return wait->known_top;
+
+	__u64 top = stack_top(task, sp, &is_known);
+
+	if (is_known)
+		return wait->known_top = top;
+	return find_go_stacks(task, sp, read_word(registers + REGISTER_GO_G), false).top ?: top;
+}
+
 /* Only the user stack's bytes cannot be had later, so nothing else is taken now. */
-static __always_inline bool stash_own_stack(struct task_struct *task)
+static __always_inline bool stash_own_stack(struct task_struct *task, struct wait *wait)
 {
 	struct sample_buffer *buffer = find_stash(task) ?: create_stash(task);
 	struct stack_copy copy = { buffer, task };
-	bool is_known;
+	__u64 sp = read_word((const __u64 *)bpf_task_pt_regs(task) + REGISTER_SP);
 
 	if (!buffer)
 		return false;
-
-	const __u64 *registers = (const __u64 *)bpf_task_pt_regs(task);
-	__u64 sp = read_word(registers + REGISTER_SP), g = read_word(registers + REGISTER_GO_G);
-
 	buffer->sample.stack_size = buffer->sample.range_count = 0;
-	if (has_user_context(task)) {
-		__u64 top = stack_top(task, sp, &is_known);
-
-		if (!is_known)
-			top = find_go_stacks(task, sp, g, false).top ?: top;
-		copy_memory(&copy, sp - STACK_RED_ZONE, top, copy_stash_piece);
-	}
+	if (has_user_context(task))
+		copy_memory(&copy, sp - STACK_RED_ZONE, stash_top(task, wait, sp), copy_stash_piece);
 	return true;
 }
 
@@ -217,9 +224,11 @@ static __always_inline bool may_send_stack(struct wait *wait, __u64 now)
 	return true;
 }
 
-static __always_inline struct wait *create_wait(struct task_struct *task, __u32 tid)
+static __always_inline struct wait *create_wait(struct task_struct *task, __u32 tid, __u32 last_cpu)
 {
-	if (!tid || !(task_marks_of(task, tid) & MARK_SAMPLED))
+	struct cpu_state *cpu = array_item(&cpu_states, last_cpu);
+
+	if (!cpu || cpu->is_excluded || !tid || !(task_marks_of(task, tid) & MARK_SAMPLED))
 		return NULL;
 
 	struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -231,21 +240,23 @@ static __always_inline struct wait *create_wait(struct task_struct *task, __u32 
 
 static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_runnable, __u64 now)
 {
-	struct cpu_state *cpu = array_item(&cpu_states, bpf_get_smp_processor_id());
-	__u32 tid = task_tid(task);
-	struct wait *wait = cpu && !cpu->is_excluded ? create_wait(task, tid) : NULL;
+	__u32 tid = task_tid(task), cpu = bpf_get_smp_processor_id();
+	struct wait *wait = create_wait(task, tid, cpu);
 
 	if (!wait)
 		return;
 
+	/* Its last wait was never seen to end: Linux 6.1 refuses task storage while that is busy. */
+	if (wait->since)
+		count_lost_wait();
 	/* It has been calm for a while. */
 	if (wait->next_stack < now)
 		drop_stash(task);
-	if (may_send_stack(wait, now) || !stash_own_stack(task))
+	if (may_send_stack(wait, now) || !stash_own_stack(task, wait))
 		wait->stack = send_own_stack(context, task, tid);
 	else
 		wait->stack = STACK_STASHED;
-	wait->cpu = bpf_get_smp_processor_id();
+	wait->cpu = cpu;
 	wait->woke = is_runnable ? now : 0;
 	wait->since = now;
 }
@@ -297,8 +308,8 @@ int open_waits(struct bpf_iter__task *context)
 	if (!task || !buffer || task->on_cpu || (task->flags & PF_EXITING))
 		return 0;
 
-	__u32 tid = task_tid(task);
-	struct wait *wait = create_wait(task, tid);
+	__u32 tid = task_tid(task), cpu = task->thread_info.cpu;
+	struct wait *wait = create_wait(task, tid, cpu);
 
 	if (!wait || wait->next_stack)
 		return 0;
@@ -308,6 +319,7 @@ int open_waits(struct bpf_iter__task *context)
 	if (task->on_cpu || wait->next_stack)
 		return 0;
 	wait->stack = send_sleepers_stack(buffer, task, USER_STACK_MAX);
+	wait->cpu = cpu;
 	wait->woke = task->__state ? 0 : buffer->sample.event.time;
 	wait->since = buffer->sample.event.time;
 	pace_iterator(context->meta);

@@ -1,5 +1,6 @@
 """`record --off-cpu`, against the kernel's own account of each thread's time."""
 
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -111,6 +112,25 @@ def test_waits_that_are_open_from_start_to_end(tmp_path, target, functions):
         assert recorded_times(waits, function) == pytest.approx((duration, 0), rel=0.1)
 
 
+def test_only_waits_that_began_on_the_chosen_cpus(tmp_path):
+    require(len(os.sched_getaffinity(0)) > 1, "two CPUs")
+    other, own = sorted(os.sched_getaffinity(0))[:2]
+    with background("taskset", "-c", own, waiter(), "line", **PIPES) as process:
+        process.stdout.readline()
+        wait_until(lambda: is_asleep(process.pid), "its threads to sleep")
+        cpus = [{sample["cpu"] for sample in record(
+            tmp_path, "--off-cpu", "-C", cpu, "-p", process.pid, "-d", "0.3").samples()}
+            for cpu in (own, other)]
+    assert cpus == [{own}, set()]
+
+
+def test_many_processes_and_threads_lose_no_wait(tmp_path):
+    trace = record(tmp_path, "--off-cpu", "--", "sh", "-c",
+                   'for _ in $(seq 30); do echo | "$0" line & done; wait', waiter())
+    assert trace.report()["losses"]["lost_waits"] == 0
+    assert trace.stacks("--event", "off-cpu").where(lambda stack: stack.comm == "waiter")
+
+
 def test_waits_that_end_or_begin_meanwhile(tmp_path):
     with background(waiter(), "line", "lock", "line", **PIPES) as process:
         process.stdout.readline()
@@ -154,4 +174,4 @@ def test_on_debians_kernels(guest_waits):
         assert_agrees(guest_waits, waits, function)
     assert_end_in_the_kernel(waits)
     sleeper = guest_waits.stacks("--event", "off-cpu", "--comm", "sleep")
-    assert recorded_times(sleeper, "clock_nanosleep", ..., "do_nanosleep_[k]")[0] > 800000
+    assert recorded_times(sleeper, "clock_nanosleep", ..., "hrtimer_nanosleep_[k]")[0] > 800000

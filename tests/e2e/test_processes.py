@@ -23,7 +23,8 @@ CHAINS = {
     "thread_execs": [("thread_execs", "in_parent"), ("execing_thread", "in_thread"),
                      ("main", "in_next")],
     "thread_forks": [("forking_thread", "in_child")],
-    "main_exits": [("surviving_thread", "in_thread"), ("surviving_thread", "enter", "called_back")],
+    "main_exits": [("surviving_thread", "in_survivor"),
+                   ("surviving_thread", "enter", "called_back")],
     "reuses_pid": [("reuses_pid", "in_child"), ("main", "in_next")],
 }
 

@@ -27,6 +27,7 @@ BURNER(in_parent)
 BURNER(in_child)
 BURNER(in_grandchild)
 BURNER(in_thread)
+BURNER(in_survivor)
 
 static char duration[16], *next[3] = { NULL, duration, NULL };
 
@@ -154,7 +155,7 @@ FRAME static void *surviving_thread(void *unused)
 {
 	pthread_join(main_thread, NULL);
 	wait_for_line();
-	in_thread(RUN_MS);
+	in_survivor(RUN_MS);
 	((void (*)(void (*)(void)))dlsym(dlopen(next[0], RTLD_NOW), "enter"))(called_back);
 	exit(7);
 	return unused;
