@@ -6,7 +6,8 @@
 
 #include "task.h"
 
-/* runtime.m.curg is one word earlier from Go 1.25 on. Its neighbour is then as good as never set. */
+/* runtime.m.curg is one word earlier from Go 1.25 on. Its neighbour is then as good as never set.
+ */
 #define MACHINE_CURRENT_AT 184
 
 /* The start of runtime.g, which every version has kept. */
@@ -46,10 +47,12 @@ static __always_inline bool read_goroutine(struct task_struct *task, __u64 g, bo
 		return false;
 	if (!is_system_stack(goroutine))
 		return !(size & (size - 1));
-	return goroutine->guard == goroutine->c_guard && goroutine->guard - goroutine->low - 1 < size;
+	return goroutine->guard == goroutine->c_guard &&
+	       goroutine->guard - goroutine->low - 1 < size;
 }
 
-/* On x86-64 it is in TLS, at a place that is usual but not certain, and in Go code in a register. */
+/* On x86-64 it is in TLS, at a place that is usual but not certain, and in Go code in a register.
+ */
 static __always_inline bool read_running(struct task_struct *task, __u64 in_register,
 					 bool is_remote, struct goroutine *goroutine)
 {
@@ -78,7 +81,8 @@ static __always_inline struct go_stacks find_go_stacks(struct task_struct *task,
 		if (read_user(current, sizeof(current), machine + MACHINE_CURRENT_AT, task,
 			      is_remote) ||
 		    !read_goroutine(task, current[1] ?: current[0], is_remote, &goroutine) ||
-		    goroutine.machine != machine || !goroutine_holds(&goroutine, goroutine.saved_sp))
+		    goroutine.machine != machine ||
+		    !goroutine_holds(&goroutine, goroutine.saved_sp))
 			return found;
 		found.left_sp = goroutine.saved_sp;
 		found.is_left_sp_recorded = true;

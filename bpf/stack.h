@@ -4,10 +4,13 @@
 #include "goroutine.h"
 
 #define PIECE 4096
-#define PIECES_TRIED 512 /* untouched pages are skipped, so a stack can span more than is kept */
+#define PIECES_TRIED 512   /* untouched pages are skipped, so a stack can span more than is kept */
 #define RANGES_KEPT_BACK 3 /* for a second stack, a goroutine's, and code */
 #define HANDLER_STACK_GUESS (32 * 1024)
 #define CODE_SIZE 48
+#define REACH_BITS 12
+#define REACH_COUNT_MASK 0xffULL
+#define REACH_EPOCH_SHIFT 32 /* memory is reused, so an entry lasts for 4 s at most */
 
 /* What fills `data` is bounded by USER_STACK_MAX, or by less where it is a wait's stash. */
 #define DEFINE_SAMPLE_BUFFER(name, stack_limit)                          \
@@ -19,6 +22,16 @@
 
 DEFINE_SAMPLE_BUFFER(sample_buffer, USER_STACK_MAX);
 DEFINE_ARRAY(sample_buffers, struct sample_buffer, 0);
+
+/*
+ * How far touched pages go on above a fibre's stack pointer. Finding that a page is untouched takes
+ * a fault, and a pool of stacks is mostly such pages. An entry is a tag and a count of pieces.
+ */
+struct reaches {
+	__u64 entries[1 << REACH_BITS];
+};
+
+DEFINE_ARRAY(fibre_reaches, struct reaches, 0);
 
 /* The outer map's type is only a template: user/probe makes the real one. */
 struct {
@@ -104,7 +117,8 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 		return top + 16;
 	/*
 	 * A C library puts a thread's control block above its stack. The main thread's is apart,
-	 * unless it was forked from another, and may by chance share a mapping with a fibre's stack.
+	 * unless it was forked from another, and may by chance share a mapping with a fibre's
+	 * stack.
 	 */
 	top = thread_pointer(task);
 	if (sp < top && top < end && top - sp <= PIECES_TRIED * PIECE) {
@@ -117,7 +131,8 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 	return end - sp <= USER_STACK_MAX ? end : sp + USER_STACK_MAX;
 }
 
-/* The interrupted sp, if `bytes` are the stack_t of a signal that came to this stack from another. */
+/* The interrupted sp, if `bytes` are the stack_t of a signal that came to this stack from another.
+ */
 static __always_inline __u64 signal_frame_sp(const void *bytes, __u64 handler_sp)
 {
 	const struct signal_stack *stack = bytes;
@@ -176,8 +191,8 @@ static __always_inline __u64 interrupted_sp(struct sample_buffer *buffer, __u64 
  * to copy next: the stack that was interrupted, or else the rest of this one. True if that is
  * a thread's own.
  */
-static __always_inline bool copy_handler_stack(struct stack_copy *copy, bool is_certain, __u64 *from,
-					       __u64 *top, void *piece)
+static __always_inline bool copy_handler_stack(struct stack_copy *copy, bool is_certain,
+					       __u64 *from, __u64 *top, void *piece)
 {
 	__u64 end = (*from + HANDLER_STACK_GUESS) & -PIECE;
 	bool is_known = false;
@@ -194,6 +209,42 @@ static __always_inline bool copy_handler_stack(struct stack_copy *copy, bool is_
 		*top = stack_top(copy->task, sp, &is_known);
 	}
 	return is_known;
+}
+
+static __always_inline __u64 reach_tag(const struct sample_event *sample)
+{
+	const __u64 mix = 0x9e3779b97f4a7c15;
+	__u64 tag = (sample->task.start_time + (sample->event.time >> REACH_EPOCH_SHIFT)) * mix;
+
+	return ((tag + sample->registers[REGISTER_SP] / PIECE) * mix) & ~REACH_COUNT_MASK;
+}
+
+static __always_inline __u64 *reach_entry(__u64 tag)
+{
+	struct reaches *reaches = array_item(&fibre_reaches, 0);
+
+	return reaches ? &reaches->entries[tag >> (64 - REACH_BITS)] : NULL;
+}
+
+/* Gives `top`, or less if an earlier sample has found nothing up there. */
+static __always_inline __u64 recall_reach(const struct sample_event *sample, __u64 top)
+{
+	__u64 tag = reach_tag(sample), *place = reach_entry(tag), entry = place ? *place : 0;
+	__u64 reach = (sample->registers[REGISTER_SP] / PIECE + (entry & REACH_COUNT_MASK)) * PIECE;
+
+	return (entry & ~REACH_COUNT_MASK) == tag && reach < top ? reach : top;
+}
+
+static __always_inline void note_reach(const struct sample_event *sample)
+{
+	const struct stack_range *last =
+		&sample->ranges[BOUNDED(sample->range_count - 1, USER_STACK_RANGES - 1)];
+	__u64 count = (last->address + last->size + PIECE - 1) / PIECE -
+		      sample->registers[REGISTER_SP] / PIECE;
+	__u64 tag = reach_tag(sample), *place = reach_entry(tag);
+
+	if (place && sample->range_count && count && count <= REACH_COUNT_MASK)
+		*place = tag | count;
 }
 
 static __always_inline void take_user_stack(struct stack_copy *copy, void *piece, bool is_remote)
@@ -214,16 +265,23 @@ static __always_inline void take_user_stack(struct stack_copy *copy, void *piece
 		top = go.top;
 		is_known = true;
 	}
+
+	__u64 guess = is_known || is_in_handler ? 0 : recall_reach(sample, top);
+
+	top = guess ?: top;
 	/* SS_AUTODISARM hides a signal stack while it is in use, so any unknown one may be that. */
 	if (!is_known)
 		is_known = copy_handler_stack(copy, is_in_handler, &from, &top, piece);
 	copy_memory(copy, from, top, piece);
+	if (top == guess)
+		note_reach(sample);
 	if (!is_known && !(sample->event.flags & EVENT_32_BIT))
 		sample->event.flags |= EVENT_ON_FIBRE;
 	if (go.left_top)
 		copy_memory(copy, go.left_sp - STACK_RED_ZONE, go.left_top, piece);
 	sample->goroutine_sp = go.is_left_sp_recorded ? go.left_sp : 0;
-	/* Generated code has no unwind data, but its next instructions tell if its frame is built. */
+	/* Generated code has no unwind data, but its next instructions tell if its frame is built.
+	 */
 	if (sample->event.flags & EVENT_GENERATED)
 		copy_memory(copy, ip, ip + CODE_SIZE, piece);
 }

@@ -142,7 +142,8 @@ static __always_inline bool stash_own_stack(struct task_struct *task, struct wai
 		return false;
 	buffer->sample.stack_size = buffer->sample.range_count = 0;
 	if (has_user_context(task))
-		copy_memory(&copy, sp - STACK_RED_ZONE, stash_top(task, wait, sp), copy_stash_piece);
+		copy_memory(&copy, sp - STACK_RED_ZONE, stash_top(task, wait, sp),
+			    copy_stash_piece);
 	return true;
 }
 
@@ -238,7 +239,8 @@ static __always_inline struct wait *create_wait(struct task_struct *task, __u32 
 	return wait;
 }
 
-static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_runnable, __u64 now)
+static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_runnable,
+				      __u64 now)
 {
 	__u32 tid = task_tid(task), cpu = bpf_get_smp_processor_id();
 	struct wait *wait = create_wait(task, tid, cpu);
@@ -246,7 +248,8 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	if (!wait)
 		return;
 
-	/* Its last wait was never seen to end: Linux 6.1 refuses task storage while that is busy. */
+	/* Its last wait was never seen to end: Linux 6.1 refuses task storage while that is busy.
+	 */
 	if (wait->since)
 		count_lost_wait();
 	/* It has been calm for a while. */

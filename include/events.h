@@ -47,8 +47,9 @@ enum event_flags {
 	EVENT_32_BIT = 1 << 2,
 	EVENT_RING_SHORT = 1 << 3, /* the user stack was left behind */
 	EVENT_KERNEL_CUT = 1 << 4,
-	EVENT_ON_FIBRE = 1 << 14,  /* the outermost stack is one that the program made itself */
-	EVENT_GENERATED = 1 << 15, /* the code has no file on disk, so a range holds its next bytes */
+	EVENT_ON_FIBRE = 1 << 14, /* the outermost stack is one that the program made itself */
+	EVENT_GENERATED =
+		1 << 15, /* the code has no file on disk, so a range holds its next bytes */
 	/* Of tasks. */
 	EVENT_LAST = 1 << 5, /* thread of its process, or batch of a module's symbols */
 	EVENT_NO_MAIN_THREAD = 1 << 13,

@@ -95,7 +95,8 @@ static void ignore_rescan(struct event_source *source, uint32_t pid)
 	(void)source, (void)pid;
 }
 
-static void count_nothing(struct event_source *source, uint64_t counters[COUNTER_COUNT]) /* NOLINT */
+static void count_nothing(struct event_source *source,
+			  uint64_t counters[COUNTER_COUNT]) /* NOLINT */
 {
 	(void)source, (void)counters;
 }
@@ -185,9 +186,9 @@ static void sample_at(struct model *model, const struct task *task, size_t leaf,
 		*(i ? &sample.records[i - 1][1] : (uint64_t *)&sample.event.registers[WORD_IP]) =
 			address;
 		if (expected.depth == i && task->pages[page].file)
-			expected.frames[expected.depth++] = (struct page){
-				task->pages[page].file, task->pages[page].offset + within
-			};
+			expected.frames[expected.depth++] =
+				(struct page){ task->pages[page].file,
+					       task->pages[page].offset + within };
 	}
 	vec_push(&model->expected, expected);
 	sample.event.event.flags = EVENT_HAS_USER;
@@ -350,14 +351,15 @@ static struct error *check_sample(struct trace *trace, const struct sample *samp
 
 	buffer_printf(&got, "%u %" PRIu64 " %s unsure=%d", process->pid, process->start_time,
 		      trace->threads.items[sample->thread].name, sample->end == END_UNSURE);
-	buffer_printf(&wanted, "%u %llu %s unsure=%d", expected->task.pid, expected->task.start_time,
-		      expected->task.name, expected->is_unsure);
+	buffer_printf(&wanted, "%u %llu %s unsure=%d", expected->task.pid,
+		      expected->task.start_time, expected->task.name, expected->is_unsure);
 	for (uint32_t at = sample->stack; at; at = trace->stacks.items[at].callers) {
 		uint32_t frame = trace->stacks.items[at].frame;
 		uint32_t object = trace_frame_object(trace, frame);
 
 		if (object)
-			buffer_printf(&got, " %s+%" PRIx64, trace->objects.items[object].record.name,
+			buffer_printf(&got, " %s+%" PRIx64,
+				      trace->objects.items[object].record.name,
 				      trace_frame_address(trace, frame));
 	}
 	for (size_t i = 0; !expected->is_unsure && i < expected->depth; i++)
@@ -397,7 +399,8 @@ static void record(struct model *model, struct host *host, const char *path)
 		step(model);
 	send_shuffled(model);
 	/* Once it is closed, the collector expects no more scans. */
-	for (int i = 0; i < 30000 && collector_status(collector).samples < model->expected.count; i++)
+	for (int i = 0; i < 30000 && collector_status(collector).samples < model->expected.count;
+	     i++)
 		usleep(1000);
 	collector_close(collector, model->now);
 	assert_true(collector_await(collector, 60 * NS_PER_SECOND));
@@ -409,7 +412,8 @@ static void record(struct model *model, struct host *host, const char *path)
 
 static void check_seed(unsigned int seed, struct host *host, const char *path)
 {
-	struct model model = { .source = { describe, list_no_symbols, ignore_rescan, count_nothing },
+	struct model model = { .source = { describe, list_no_symbols, ignore_rescan,
+					   count_nothing },
 			       .seed = seed,
 			       .random = seed,
 			       .now = FIXTURE_START };

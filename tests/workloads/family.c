@@ -208,7 +208,10 @@ FRAME static void brief_children(void)
 				used.ru_utime.tv_usec + used.ru_stime.tv_usec);
 }
 
-#define CASE(name) { #name, name }
+#define CASE(name)          \
+	{                   \
+#name, name \
+	}
 
 FRAME int main(int argc, char **argv)
 {

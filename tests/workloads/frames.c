@@ -40,7 +40,8 @@ FRAME static int compare(const void *left, const void *right)
 
 FRAME static void through_libc(void)
 {
-	REPEAT {
+	REPEAT
+	{
 		int numbers[64];
 
 		for (int i = 0; i < 64; i++)
@@ -53,7 +54,8 @@ FRAME static void through_vdso(void)
 {
 	struct timespec now;
 
-	REPEAT {
+	REPEAT
+	{
 		for (int i = 0; i < 1000; i++)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 	}
@@ -61,7 +63,8 @@ FRAME static void through_vdso(void)
 
 FRAME static void through_plt(void)
 {
-	REPEAT {
+	REPEAT
+	{
 		for (int i = 0; i < 100000; i++)
 			pthread_testcancel();
 	}
@@ -70,13 +73,13 @@ FRAME static void through_plt(void)
 FRAME static void through_loader(void)
 {
 	REPEAT
-		dlclose(dlopen("libm.so.6", RTLD_NOW));
+	dlclose(dlopen("libm.so.6", RTLD_NOW));
 }
 
 FRAME static void in_kernel(void)
 {
 	REPEAT
-		getppid();
+	getppid();
 }
 
 /* Signals */
@@ -231,7 +234,10 @@ static void wait_for_line(void)
 	getchar();
 }
 
-#define CASE(name) { #name, name }
+#define CASE(name)          \
+	{                   \
+#name, name \
+	}
 
 static const struct kind {
 	const char *name;

@@ -11,9 +11,9 @@
 
 #define FIBRE_WORDS 8192
 
-#define FUNCTION(name, body)                                                                \
-	void name(void);                                                                    \
-	__asm__(".text; .p2align 4; .globl " #name "; .type " #name ", @function; " #name   \
+#define FUNCTION(name, body)                                                              \
+	void name(void);                                                                  \
+	__asm__(".text; .p2align 4; .globl " #name "; .type " #name ", @function; " #name \
 		": .cfi_startproc; " body "; .cfi_endproc; .size " #name ", . - " #name)
 
 /* Each pushes a word, and says nothing of it, or the wrong thing. */

@@ -56,15 +56,15 @@ static void account_for(const char *name, void (*function)(void))
 	close(schedstat);
 }
 
-#define ACCOUNTED(name, work)                 \
-	FRAME static void name(void)          \
-	{                                     \
-		work;                         \
-	}                                     \
+#define ACCOUNTED(name, work)                       \
+	FRAME static void name(void)                \
+	{                                           \
+		work;                               \
+	}                                           \
 	FRAME static void *run_##name(void *unused) \
-	{                                     \
-		account_for(#name, name);     \
-		return unused;                \
+	{                                           \
+		account_for(#name, name);           \
+		return unused;                      \
 	}
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -256,7 +256,8 @@ static struct mapping *text_replaced(const struct span *span, const struct map_e
 }
 
 /* Puts back a mapping that a scan has shown to be there still. A copy has to be compared anew. */
-static bool confirm(struct process *process, const struct span *doubted, const struct map_event *map)
+static bool confirm(struct process *process, const struct span *doubted,
+		    const struct map_event *map)
 {
 	if (!is_known(doubted, map) || (doubted->mapping->kind != MAPPING_VDSO && !map->pin &&
 					(doubted->mapping->object || doubted->mapping->replaced)))

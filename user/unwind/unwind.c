@@ -15,7 +15,7 @@ struct walk {
 	struct unwind_code code, other_code; /* stacks often go back to the object before */
 	uint64_t address;
 	bool is_return;
-	bool is_guess; /* no unwind data led to this frame */
+	bool is_guess;         /* no unwind data led to this frame */
 	uint64_t goroutine_sp; /* until it has been used */
 	struct rule scratch;
 };
@@ -211,9 +211,9 @@ static bool is_below_fibre(const struct walk *walk)
 	if (!machine->sample->is_on_fibre || !walk->is_return || walk->is_guess ||
 	    machine->registers.values[machine->architecture->sp] % STACK_ALIGNMENT)
 		return false;
-	return !walk->address ||
-	       (walk->code.table && unwind_table_function(walk->code.table, address, &start, &size) &&
-		start == address);
+	return !walk->address || (walk->code.table &&
+				  unwind_table_function(walk->code.table, address, &start, &size) &&
+				  start == address);
 }
 
 /* For an address that no call returns to. */
