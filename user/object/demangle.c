@@ -9,9 +9,9 @@
 
 /* Keeps out libiberty.h, whose xmemdup() and ARRAY_SIZE() clash with ours. */
 #define LIBIBERTY_H
-#include <libiberty/ansidecl.h>
 /* Debian keeps it in a folder of its own. */
 #if __has_include(<libiberty/demangle.h>)
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
 #else
 #include <ansidecl.h>
