@@ -7,11 +7,13 @@ import re
 import resource
 import signal
 import subprocess
+import termios
 
 import pytest
 
 from harness import (REPOSITORY, WAYBILL, background, build, record, require_programs, run,
                      waybill)
+from viewers.made import make_trace, process, samples
 
 COMPLETIONS = REPOSITORY / "packaging/completions"
 
@@ -178,3 +180,17 @@ def test_a_terminal_gets_bars_and_colour(trace, no_colour):
     os.close(ours)
     os.close(theirs)
     assert "█" in shown.decode() and (b"\033[" in shown) != bool(no_colour)
+
+
+def test_a_narrow_terminal_loses_template_arguments_first(tmp_path):
+    name = f"db::Index<std::pair<{'long, ' * 20}int> >::operator<"
+    trace = make_trace(tmp_path / "trace", [process(7, "app"), samples(name)])
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    waybill("report", trace.path, stdout=theirs, env={"LANG": "C.UTF-8", "NO_COLOR": "1"})
+    shown = b""
+    while b"operator< " not in shown and shown.count(b"\n") < 4:
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert " db::Index<…>::operator< " in shown.decode() and name in trace.read("report")

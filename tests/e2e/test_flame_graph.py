@@ -160,6 +160,8 @@ def test_comparison_is_of_absolute_time(open_page, tmp_path):
     assert page.text("#total") == "+685 ms (+42.8%)\nCPU time: 1.60 s → 2.29 s"
     assert {name: hue(page.box(name)) for name in page.rows()[2]} == {
         "slower": "red", "same": "grey", "gone": "blue", "added": "red"}
+    own, inherited = (page.box(name)["color"] for name in ("slower", "main"))
+    assert hue(page.box("main")) == "red" and own[1] < inherited[1] - 50
     assert page.hover("slower")["Self"] == "1.00 s → 1.70 s · +700 ms (+70.0%)"
     assert page.hover("same")["Total"].endswith("within sampling noise")
     page.pick("widths", "Widths after")

@@ -3,6 +3,8 @@
 NPM_VIEWERS := $(BUILD)/viewers/node_modules/.package-lock.json
 TEST_NEEDS += $(NPM_VIEWERS) $(BUILD)/viewers/make_trace
 
+test-quick: $(BUILD)/viewers/make_trace
+
 # Debian's npm conflicts with a node from elsewhere, which brings its own.
 $(NPM_VIEWERS): tests/viewers/package.json tests/viewers/package-lock.json
 	command -v npm >/dev/null || $(INSTALL_PACKAGES) packaging/packages/npm.txt
