@@ -163,7 +163,7 @@ def test_a_clone_builds_with_clang_given_flags_and_no_kernel_btf(tmp_path):
 def test_the_readme_on_bare_debian(tarball, bare_debian):
     """`make test` installs and builds all, and runs the pytest tests that BARE_TESTS selects."""
     run("tar", "-xf", tarball, "--strip-components=1", "--one-top-level=waybill", cwd=bare_debian)
-    make_there = [*inside(bare_debian), "env", "CI=true", "make", "-C", "/waybill"]
+    make_there = [*inside(bare_debian), "env", "CI=true", "make", "-s", "-C", "/waybill"]
     assert re.search(r"\d%.* compare_words", run(*make_there, "demo", timeout=HOUR).stdout)
 
     selection = os.environ.get("BARE_TESTS", "test_release or test_format")

@@ -38,6 +38,7 @@ def bootstrap(root):
     require_programs("debootstrap")
     run("debootstrap", "--variant=minbase", "--include=make", "bookworm", root,
         *os.environ.get("DEBIAN_MIRROR", "").split(), timeout=HOUR)
+    root.chmod(0o755)  # apt, and the tests, do some of their work as other users
     for path in filter(Path.is_file, map(Path, NETWORK_FILES)):
         copy = root / path.absolute().relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
