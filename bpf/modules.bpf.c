@@ -276,8 +276,7 @@ int on_file_open(__u64 *arguments)
 
 /*
  * Run by the recorder on its descriptor of /sys/module/NAME, for a module already loaded. A large
- * module's symbols would not fit the ring, so it is run again with what it returns, until that is
- * 0.
+ * module's symbols would not fit the ring, so it is run again with each result but 0.
  */
 SEC("raw_tp")
 int scan_module(struct bpf_raw_tracepoint_args *context)

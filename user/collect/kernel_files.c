@@ -9,8 +9,10 @@
 #define FILE_KEPT_NS (5 * NS_PER_SECOND)
 #define CANDIDATES_TRIED 6
 
+/* Each is a job of its own, so that a slow one comes after every module's quick ones. */
 enum search {
 	SEARCH_OBSERVED, /* among the files that its loader had */
+	SEARCH_CHOSEN,
 	SEARCH_TREE,
 	SEARCH_INITRDS,
 	SEARCH_DONE, /* only read the file that was found */
@@ -96,6 +98,8 @@ static void run_module(struct job *base)
 			if (try_candidate(job, job->candidates[i], job->is_certain && !i))
 				break;
 		}
+	} else if (job->search == SEARCH_CHOSEN) {
+		job->match = module_find_chosen(job->finder, module->name, &module->build_id);
 	} else if (job->search == SEARCH_TREE) {
 		job->match = module_find_in_tree(job->finder, module->name, &module->build_id);
 	} else if (job->search == SEARCH_INITRDS) {
@@ -178,13 +182,9 @@ static void adopt_match(struct collector *collector, const struct module_job *jo
 		location.seen_as = module->locations.items[0].seen_as;
 	if (location.evidence != EVIDENCE_NONE)
 		object_add_location(collector, module, location);
-	if (location_with_path(module))
-		return;
 	/* One that was seen to come from a file with no path may still have a twin in the tree. */
-	if (job->search == SEARCH_OBSERVED)
-		search(collector, module, SEARCH_TREE);
-	else if (job->search == SEARCH_TREE)
-		search(collector, module, SEARCH_INITRDS);
+	if (!location_with_path(module) && job->search < SEARCH_INITRDS)
+		search(collector, module, job->search + 1);
 }
 
 static void finish_module(struct collector *collector, struct job *base)
@@ -248,7 +248,7 @@ void kernel_locate_module(struct collector *collector, struct object *module, ui
 	if (job)
 		workers_submit(&collector->workers, &job->job);
 	else
-		search(collector, module, SEARCH_TREE);
+		search(collector, module, SEARCH_CHOSEN);
 }
 
 static void run_image(struct job *base)
@@ -322,7 +322,7 @@ void kernel_files_tick(struct collector *collector, uint64_t now)
 		struct loaded *loaded = slot->pointer;
 
 		if (!loaded->is_arriving && !location_with_path(loaded->object))
-			search(collector, loaded->object, SEARCH_TREE);
+			search(collector, loaded->object, SEARCH_CHOSEN);
 	}
 	if (kernel->has_sought_image && !location_with_path(kernel->object))
 		kernel_locate_image(collector);

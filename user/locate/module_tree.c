@@ -133,15 +133,21 @@ static bool is_settled(const struct module_tree *tree, const struct module_match
 	return match->location.path || is_cancelled(tree->cancel);
 }
 
-void module_tree_search(struct module_tree *tree, const char *name, const struct build_id *id,
-			struct module_match *match)
+void module_tree_try_chosen(struct module_tree *tree, const char *name, const struct build_id *id,
+			    struct module_match *match)
 {
 	if (!open_tree(tree))
 		return;
 	vec_for_each(file, &tree->chosen.paths)
 		if (!match->location.path && module_path_has_name(*file, name))
 			try_file(tree, *file, true, id, match);
-	if (is_settled(tree, match))
+}
+
+void module_tree_search(struct module_tree *tree, const char *name, const struct build_id *id,
+			struct module_match *match)
+{
+	module_tree_try_chosen(tree, name, id, match);
+	if (!tree->directory || is_settled(tree, match))
 		return;
 	walk_tree(tree);
 	vec_for_each(file, &tree->all.paths)

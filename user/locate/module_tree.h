@@ -23,7 +23,9 @@ struct module_tree {
 	struct arena id_arena;
 };
 
-/* Fills in the match's location if there is one, and its mismatches. */
+/* These fill in the match's location if there is one, and its mismatches. */
+void module_tree_try_chosen(struct module_tree *tree, const char *name, const struct build_id *id,
+			    struct module_match *match);
 void module_tree_search(struct module_tree *tree, const char *name, const struct build_id *id,
 			struct module_match *match);
 

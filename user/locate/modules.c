@@ -67,8 +67,9 @@ void module_finder_destroy(struct module_finder *finder)
 	free(finder);
 }
 
-struct module_match module_find_in_tree(struct module_finder *finder, const char *name,
-					const struct build_id *id)
+static struct module_match find_with(typeof(module_tree_search) *search,
+				     struct module_finder *finder, const char *name,
+				     const struct build_id *id)
 {
 	struct module_match match = {};
 
@@ -77,9 +78,21 @@ struct module_match module_find_in_tree(struct module_finder *finder, const char
 	pthread_mutex_lock(&finder->tree_lock);
 	if (finder->tree_generation != host_generation(finder->host))
 		reset_tree(finder);
-	module_tree_search(&finder->tree, name, id, &match);
+	search(&finder->tree, name, id, &match);
 	pthread_mutex_unlock(&finder->tree_lock);
 	return match;
+}
+
+struct module_match module_find_chosen(struct module_finder *finder, const char *name,
+				       const struct build_id *id)
+{
+	return find_with(module_tree_try_chosen, finder, name, id);
+}
+
+struct module_match module_find_in_tree(struct module_finder *finder, const char *name,
+					const struct build_id *id)
+{
+	return find_with(module_tree_search, finder, name, id);
 }
 
 struct module_match module_find(struct module_finder *finder, const char *name,

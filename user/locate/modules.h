@@ -27,9 +27,13 @@ struct module_finder *module_finder_create(struct host *host, const char *releas
 void module_finder_destroy(struct module_finder *finder);
 DEFINE_AUTO(struct module_finder *, module_finder_destroy)
 
-/* Searches the module tree alone, which takes about a millisecond. */
+/* Searches the module tree alone. */
 struct module_match module_find_in_tree(struct module_finder *finder, const char *name,
 					const struct build_id *id);
+
+/* Tries only the file that depmod chose, which is quick and nearly always right. */
+struct module_match module_find_chosen(struct module_finder *finder, const char *name,
+				       const struct build_id *id);
 
 /* Goes on to the initrd images when the tree has no match, which can take seconds, once. */
 struct module_match module_find(struct module_finder *finder, const char *name,
