@@ -18,7 +18,7 @@ struct goroutine {
 };
 
 struct go_stacks {
-	__u64 top;                /* of the one in use, or 0 */
+	__u64 top;                /* of the one in use, if Go has made it; or 0 */
 	__u64 left_sp, left_top;  /* the live part of the goroutine's, if that is another; or 0 */
 	bool is_left_sp_recorded; /* by the runtime, as it left */
 };
@@ -26,6 +26,14 @@ struct go_stacks {
 static __always_inline bool is_system_stack(const struct goroutine *goroutine)
 {
 	return goroutine->c_guard != ~0ULL;
+}
+
+/* Of any other stack, Go only estimates the bounds. */
+static __always_inline bool is_made_by_go(const struct goroutine *goroutine)
+{
+	__u64 size = goroutine->high - goroutine->low;
+
+	return !(size & (size - 1));
 }
 
 static __always_inline bool goroutine_holds(const struct goroutine *goroutine, __u64 address)
@@ -46,7 +54,7 @@ static __always_inline bool read_goroutine(struct task_struct *task, __u64 g, bo
 	if (!goroutine->machine || goroutine->high <= goroutine->low)
 		return false;
 	if (!is_system_stack(goroutine))
-		return !(size & (size - 1));
+		return is_made_by_go(goroutine);
 	return goroutine->guard == goroutine->c_guard &&
 	       goroutine->guard - goroutine->low - 1 < size;
 }
@@ -73,7 +81,7 @@ static __always_inline struct go_stacks find_go_stacks(struct task_struct *task,
 	/* Go gives every thread a signal stack, and few other programs do. */
 	if (!task->sas_ss_size || !read_running(task, g, is_remote, &goroutine))
 		return found;
-	if (goroutine_holds(&goroutine, sp))
+	if (goroutine_holds(&goroutine, sp) && is_made_by_go(&goroutine))
 		found.top = goroutine.high;
 	if (is_system_stack(&goroutine)) {
 		__u64 machine = goroutine.machine;

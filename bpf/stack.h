@@ -258,12 +258,8 @@ static __always_inline void take_user_stack(struct stack_copy *copy, void *piece
 
 	if (!is_in_handler) {
 		go = find_go_stacks(task, sp, sample->registers[REGISTER_GO_G], is_remote);
-		top = stack_top(task, sp, &is_known);
-	}
-	/* Go only estimates where a system stack ends, unless it has made that stack itself. */
-	if (go.top && !is_known) {
-		top = go.top;
-		is_known = true;
+		is_known = go.top;
+		top = go.top ?: stack_top(task, sp, &is_known);
 	}
 
 	__u64 guess = is_known || is_in_handler ? 0 : recall_reach(sample, top);

@@ -124,11 +124,13 @@ static __always_inline __u64 stash_top(struct task_struct *task, struct wait *wa
 	if (wait->known_top - sp <= STASH_STACK)
 		return wait->known_top;
 
-	__u64 top = stack_top(task, sp, &is_known);
+	__u64 top = find_go_stacks(task, sp, read_word(registers + REGISTER_GO_G), false).top;
 
-	if (is_known)
-		return wait->known_top = top;
-	return find_go_stacks(task, sp, read_word(registers + REGISTER_GO_G), false).top ?: top;
+	if (top)
+		return top;
+	top = stack_top(task, sp, &is_known);
+	wait->known_top = is_known ? top : 0;
+	return top;
 }
 
 /* Only the user stack's bytes cannot be had later, so nothing else is taken now. */

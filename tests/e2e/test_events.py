@@ -75,8 +75,8 @@ def test_clocks_in_user_and_kernel_mode_beside_a_count(tmp_path):
 def test_what_is_asked_of_the_kernel_for_a_hardware_event(tmp_path, event, fields):
     require_root()
     require_programs("strace")
-    result = run("strace", "-fv", "-X", "raw", "-e", "trace=perf_event_open", "-o", tmp_path / "log",
-                 WAYBILL, "record", "-e", event, "-o", tmp_path / "trace", "--", "true", status=None)
+    result = run("strace", "-fv", "-X", "raw", "-e", "trace=perf_event_open", "-o", "log", WAYBILL,
+                 "record", "-e", event, "--", "true", status=None, cwd=tmp_path)
     calls = [{field.replace("=0x", "=") for field in re.split(r"[{,] ?", line)}
              for line in re.sub(r" /\*.*?\*/", "", (tmp_path / "log").read_text()).splitlines()]
     assert any({field.replace("=0x", "=") for field in fields} <= call for call in calls), calls

@@ -67,7 +67,8 @@ def test_blocked_and_runnable_are_apart(trace, waits):
     assert blocked == pytest.approx(300000, rel=0.1)
     blocked, runnable = recorded_times(waits, "first_rival")
     assert blocked < 10000 and runnable > 100000
-    assert [(event["event"] == "off-cpu", event["state"]) for event in trace.report()["events"]] == [
+    events = trace.report()["events"]
+    assert [(event["event"] == "off-cpu", event["state"]) for event in events] == [
         (False, "running"), (True, "blocked"), (True, "runnable")]
 
 
@@ -147,7 +148,7 @@ def test_waits_that_end_or_begin_meanwhile(tmp_path):
 
 
 def test_waits_before_the_delay_do_not_count(tmp_path):
-    trace = record(tmp_path, "--off-cpu", "-D", "600ms", "-d", "600ms", "--", "sleep", 5, status=None)
+    trace = record(tmp_path, "--off-cpu", "-D", "600ms", "-d", "600ms", "--", "sleep", 5)
     assert trace.stacks("--event", "off-cpu").total == pytest.approx(600000, rel=0.25)
 
 

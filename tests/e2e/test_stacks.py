@@ -125,7 +125,8 @@ def test_stack_past_the_limit_is_marked_cut(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [
-    ("-fno-omit-frame-pointer", *NO_TABLES), ("-g", *NO_TABLES), ("-m32",), ("-static",),
+    ("-fno-omit-frame-pointer", *NO_TABLES), ("-g", *NO_TABLES), ("-m32",),
+    pytest.param(("-static",), marks=pytest.mark.slow),
 ], ids=["frame pointers", "debug_frame", "32-bit", "static"])
 def test_other_builds(tmp_path, flags):
     if "-m32" in flags:
@@ -188,7 +189,8 @@ def test_fibre_that_the_program_starts_by_itself(odd, entry):
 def test_boost_fibre(tmp_path):
     libraries = glob.glob("/usr/lib/x86_64-linux-gnu/libboost_context.so.*")
     require(libraries, "Boost.Context for x86-64")
-    found = record_and_delete(tmp_path, "boost_fibre.c", flags=libraries[:1]).stacks().having("leaf")
+    trace = record_and_delete(tmp_path, "boost_fibre.c", flags=libraries[:1])
+    found = trace.stacks().having("leaf")
     assert found.total >= ENOUGH and not found.cut, found
     assert all(stack.frames[:3] == ("make_fcontext", "fibre_main", "leaf") for stack in found)
 
