@@ -6,8 +6,7 @@
 
 #include "task.h"
 
-/* runtime.m.curg is one word earlier from Go 1.25 on. Its neighbour is then as good as never set.
- */
+/* runtime.m.curg is here from Go 1.25 on, and was a word later. That word is hardly ever set. */
 #define MACHINE_CURRENT_AT 184
 
 /* The start of runtime.g, which every version has kept. */
@@ -59,8 +58,7 @@ static __always_inline bool read_goroutine(struct task_struct *task, __u64 g, bo
 	       goroutine->guard - goroutine->low - 1 < size;
 }
 
-/* On x86-64 it is in TLS, at a place that is usual but not certain, and in Go code in a register.
- */
+/* On x86-64 it is in TLS, at a usual but uncertain place, and in Go code also in a register. */
 static __always_inline bool read_running(struct task_struct *task, __u64 in_register,
 					 bool is_remote, struct goroutine *goroutine)
 {
@@ -69,6 +67,19 @@ static __always_inline bool read_running(struct task_struct *task, __u64 in_regi
 	read_user(&in_tls, sizeof(in_tls), thread_pointer(task) - sizeof(in_tls), task, is_remote);
 	return read_goroutine(task, in_tls, is_remote, goroutine) ||
 	       read_goroutine(task, in_register, is_remote, goroutine);
+}
+
+/* Where the system stack ends, if it holds `sp`. runtime.m starts with that stack's runtime.g. */
+static __always_inline __u64 system_stack_top(struct task_struct *task, __u64 machine, __u64 sp,
+					      bool is_remote)
+{
+	struct goroutine system;
+	__u64 g;
+
+	if (read_user(&g, sizeof(g), machine, task, is_remote) ||
+	    read_user(&system, sizeof(system), g, task, is_remote))
+		return 0;
+	return goroutine_holds(&system, sp) && is_made_by_go(&system) ? system.high : 0;
 }
 
 static __always_inline struct go_stacks find_go_stacks(struct task_struct *task, __u64 sp, __u64 g,
@@ -83,7 +94,8 @@ static __always_inline struct go_stacks find_go_stacks(struct task_struct *task,
 		return found;
 	if (goroutine_holds(&goroutine, sp) && is_made_by_go(&goroutine))
 		found.top = goroutine.high;
-	if (is_system_stack(&goroutine)) {
+	/* The signal stack has a runtime.g too, and may have interrupted the system stack. */
+	if (is_system_stack(&goroutine) || goroutine.low == task->sas_ss_sp) {
 		__u64 machine = goroutine.machine;
 
 		if (read_user(current, sizeof(current), machine + MACHINE_CURRENT_AT, task,
@@ -99,6 +111,7 @@ static __always_inline struct go_stacks find_go_stacks(struct task_struct *task,
 		found.left_sp = goroutine.high - goroutine.low > USER_STACK_MAX / 2
 					? goroutine.high - USER_STACK_MAX / 2
 					: goroutine.low;
+		found.top = system_stack_top(task, goroutine.machine, sp, is_remote);
 	}
 	found.left_top = found.left_sp ? goroutine.high : 0;
 	return found;

@@ -131,8 +131,7 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp, bool 
 	return end - sp <= USER_STACK_MAX ? end : sp + USER_STACK_MAX;
 }
 
-/* The interrupted sp, if `bytes` are the stack_t of a signal that came to this stack from another.
- */
+/* The interrupted sp, if `bytes` are the stack_t of a signal that came from another stack. */
 static __always_inline __u64 signal_frame_sp(const void *bytes, __u64 handler_sp)
 {
 	const struct signal_stack *stack = bytes;
@@ -254,10 +253,9 @@ static __always_inline void take_user_stack(struct stack_copy *copy, void *piece
 	__u64 sp = sample->registers[REGISTER_SP], ip = sample->registers[REGISTER_IP];
 	__u64 from = sp - STACK_RED_ZONE, top = task->sas_ss_sp + task->sas_ss_size;
 	bool is_in_handler = sp - task->sas_ss_sp < task->sas_ss_size, is_known = false;
-	struct go_stacks go = { 0 };
+	struct go_stacks go = find_go_stacks(task, sp, sample->registers[REGISTER_GO_G], is_remote);
 
 	if (!is_in_handler) {
-		go = find_go_stacks(task, sp, sample->registers[REGISTER_GO_G], is_remote);
 		is_known = go.top;
 		top = go.top ?: stack_top(task, sp, &is_known);
 	}
@@ -268,16 +266,15 @@ static __always_inline void take_user_stack(struct stack_copy *copy, void *piece
 	/* SS_AUTODISARM hides a signal stack while it is in use, so any unknown one may be that. */
 	if (!is_known)
 		is_known = copy_handler_stack(copy, is_in_handler, &from, &top, piece);
+	if (go.left_top)
+		copy_memory(copy, go.left_sp - STACK_RED_ZONE, go.left_top, piece);
+	sample->goroutine_sp = go.is_left_sp_recorded ? go.left_sp : 0;
 	copy_memory(copy, from, top, piece);
 	if (top == guess)
 		note_reach(sample);
 	if (!is_known && !(sample->event.flags & EVENT_32_BIT))
 		sample->event.flags |= EVENT_ON_FIBRE;
-	if (go.left_top)
-		copy_memory(copy, go.left_sp - STACK_RED_ZONE, go.left_top, piece);
-	sample->goroutine_sp = go.is_left_sp_recorded ? go.left_sp : 0;
-	/* Generated code has no unwind data, but its next instructions tell if its frame is built.
-	 */
+	/* With no unwind data, only its next instructions tell whether its frame is built. */
 	if (sample->event.flags & EVENT_GENERATED)
 		copy_memory(copy, ip, ip + CODE_SIZE, piece);
 }

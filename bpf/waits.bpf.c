@@ -250,8 +250,7 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	if (!wait)
 		return;
 
-	/* Its last wait was never seen to end: Linux 6.1 refuses task storage while that is busy.
-	 */
+	/* Its last wait was never seen to end: Linux 6.1 refuses task storage while busy. */
 	if (wait->since)
 		count_lost_wait();
 	/* It has been calm for a while. */

@@ -39,8 +39,11 @@ static bool load(const char *path, uint64_t bias, struct unwind_code *code)
 
 		if (text->permissions & PF_X)
 			*code = (struct unwind_code){ bias + text->address,
-						      bias + text->address + text->size, bias, NULL,
-						      NULL };
+						      bias + text->address + text->size,
+						      bias,
+						      NULL,
+						      NULL,
+						      false };
 	}
 	return !failed(unwind_table_load(&elf, NULL, &code->table));
 }

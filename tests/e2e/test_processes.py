@@ -196,6 +196,21 @@ def test_cpu_time_of_processes_briefer_than_a_tick(tmp_path):
     assert sum(child["cpu_ns"] for child in children) == pytest.approx(by_the_kernel, rel=0.1)
 
 
+@pytest.mark.parametrize("rounds", [50, pytest.param(500, marks=pytest.mark.slow)])
+def test_brief_programs_side_by_side_are_whole_from_their_first_sample(tmp_path, rounds):
+    """They have the same addresses, so a sample that is early or late would get a wrong name."""
+    names = ["first", "second", "third"]
+    for name in names:
+        program(f"in_{name}", tmp_path / name, "-no-pie")
+    stacks = record(tmp_path, "-F", 4999, "--", "sh", "-c",
+                    f"for _ in $(seq {rounds}); do ./first 1 & ./second 1 & ./third 1; wait; done",
+                    cwd=tmp_path).stacks()
+    for name in names:
+        assert_ran(stacks, "_start", ..., "main", f"in_{name}", least=rounds)
+        assert {stack.comm for stack in stacks.having(f"in_{name}")} == {name}
+    assert stacks.whole_share >= 0.995, stacks.cut
+
+
 def test_cpu_time_before_the_recording_does_not_count(tmp_path):
     command = [build("frames.c"), 200, "through_libc", "wait", "through_libc", "wait"]
     with background(*command, **PIPES, bufsize=0) as process:

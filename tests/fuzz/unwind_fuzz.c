@@ -15,7 +15,7 @@ static enum unwind_answer find_code(void *table, uint64_t address, struct unwind
 		return UNWIND_NOT_CODE;
 	/* The stack counts as generated code, so that its bytes are decoded too. */
 	*code = (struct unwind_code){ address, address + 1, 0, address < STACK ? table : NULL,
-				      NULL };
+				      NULL,    false };
 	return UNWIND_CODE;
 }
 

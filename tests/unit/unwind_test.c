@@ -148,7 +148,8 @@ static void load(void)
 static enum unwind_answer find_code(void *context, uint64_t address, struct unwind_code *code)
 {
 	if (address >= AT(0) && address < AT(SLOT_COUNT))
-		*code = (struct unwind_code){ AT(0), AT(SLOT_COUNT), BIAS, state.table, context };
+		*code = (struct unwind_code){ AT(0),       AT(SLOT_COUNT), BIAS,
+					      state.table, context,        false };
 	else if (address >= JIT && address < JIT + KIB)
 		*code = (struct unwind_code){ .start = JIT, .end = JIT + KIB };
 	else
@@ -376,7 +377,7 @@ TEST(function_ranges)
 
 static enum unwind_answer find_anywhere(void *table, uint64_t address, struct unwind_code *code)
 {
-	*code = (struct unwind_code){ address, address + 1, BIAS, table, NULL };
+	*code = (struct unwind_code){ address, address + 1, BIAS, table, NULL, false };
 	return UNWIND_CODE;
 }
 

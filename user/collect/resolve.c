@@ -78,7 +78,7 @@ static enum unwind_answer find_code(void *context, uint64_t address, struct unwi
 							  resolver->pending->event->event.time);
 		return UNWIND_CODE;
 	}
-	if (!mapping->object->contents.unwind)
+	if (!region || !mapping->object->contents.unwind)
 		return UNWIND_UNREAD;
 	code->start = MAX(code->start, mapping->bias + region->record.address);
 	code->end = MIN(code->end, mapping->bias + region->record.address + region->record.size);
@@ -94,8 +94,7 @@ static enum unwind_abi abi_of(const struct collector *collector, const struct sa
 	return event->event.flags & EVENT_32_BIT ? UNWIND_I386 : UNWIND_X86_64;
 }
 
-/* Neither mremap nor a copy-up gives an event, so the timeline is checked against the kernel's VMA.
- */
+/* Neither mremap nor a copy-up gives an event, so the timeline is checked against the VMA. */
 static bool leaf_agrees(const struct space *space, const struct leaf_mapping *leaf, uint64_t ip)
 {
 	const struct span *span = space_find(space, ip);

@@ -56,7 +56,7 @@ static void set_arguments(struct process *process, const void *arguments, size_t
 	free((char *)process->record.arguments);
 	process->record.arguments = copy ? memcpy(copy, arguments, size) : NULL;
 	/* The last one may have been cut short. */
-	process->record.arguments_size = size + (size && copy[size - 1]);
+	process->record.arguments_size = size + (copy && copy[size - 1]);
 }
 
 static void take_fork(struct collector *collector, const struct event *event)

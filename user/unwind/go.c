@@ -2,6 +2,9 @@
 
 /* Go keeps sp aligned on arm64, so saving the link register alone takes this much. */
 #define ARM64_LINK_SLOT 16
+/* Those that call the vDSO there keep their sp in x20, from their fourth instruction on. */
+#define ARM64_KEPT_SP 20
+#define ARM64_KEPT_SP_FROM 16
 
 static bool is_runtime(const struct go_function *function, const char *name)
 {
@@ -45,7 +48,8 @@ static void mark_injected(const struct architecture *architecture, int32_t size,
 
 /* The function may be on the system stack by now, where its frame size means nothing. */
 static void switched_rule(const struct architecture *architecture,
-			  const struct go_function *function, uint32_t size, struct rule *rule)
+			  const struct go_function *function, uint64_t address, uint32_t size,
+			  struct rule *rule)
 {
 	if (is_runtime(function, "mcall") || is_runtime(function, "morestack") ||
 	    is_runtime(function, "clone")) {
@@ -58,6 +62,11 @@ static void switched_rule(const struct architecture *architecture,
 	} else if (is_runtime(function, "systemstack") || is_runtime(function, "asmcgocall")) {
 		frame_rule(architecture, (int32_t)size, rule);
 		rule->flags |= RULE_GOROUTINE;
+	} else if (architecture == &architecture_arm64 &&
+		   (is_runtime(function, "nanotime1") || is_runtime(function, "walltime"))) {
+		frame_rule(architecture, (int32_t)size, rule);
+		if (size && address - function->start >= ARM64_KEPT_SP_FROM)
+			rule->cfa.number = ARM64_KEPT_SP;
 	} else {
 		rule_init(rule, RULE_OTHER_STACK);
 	}
@@ -93,7 +102,7 @@ bool go_rule(const struct architecture *architecture, const struct go_table *tab
 		   size > INT32_MAX / 2) {
 		rule_init(rule, RULE_NONE);
 	} else if (function.writes_sp && address != function.start) {
-		switched_rule(architecture, &function, size, rule);
+		switched_rule(architecture, &function, address, size, rule);
 	} else {
 		frame_rule(architecture, size, rule);
 		if (is_runtime(&function, "asyncPreempt") || is_runtime(&function, "sigpanic"))
