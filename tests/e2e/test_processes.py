@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import WAYBILL, Trace, background, build, record, recording, require
-from harness.programs import assert_ran, plugin, program
+from harness.programs import assert_ran, loader, plugin, program
 from vm import scenario
 
 ENOUGH = 20  # samples, of the 60 that a function is due
@@ -225,10 +225,10 @@ def test_cpu_time_before_the_recording_does_not_count(tmp_path):
 def test_samples_after_lost_mappings_are_unsure_and_never_stale(tmp_path):
     """While the recorder is stopped, the ring overflows and another library takes one's place."""
     first, second = (plugin(name, tmp_path / f"{name}.so") for name in ("in_first", "in_second"))
-    steps = ["open", first, "run", 100, "pause", "crowd", 30000, "close", "open", second,
+    steps = ["open", first, "run", 100, "pause", "crowd", loader(), 30000, "close", "open", second,
              "run", 100, "pause", "run", 1500]
     with background(WAYBILL, "record", "-o", tmp_path / "trace", "--", "taskset", "-c",
-                    min(os.sched_getaffinity(0)), build("loader.c"), *steps, **PIPES,
+                    min(os.sched_getaffinity(0)), loader(), *steps, **PIPES,
                     bufsize=0) as recorder:
         addresses = []
         for order in signal.SIGSTOP, signal.SIGCONT:
