@@ -22,8 +22,9 @@ enum stack_state {
 };
 
 struct wait {
-	__u64 since; /* 0 while running; whoever swaps it owns the time up to then */
-	__u64 woke;  /* 0 while blocked */
+	__u64 since;    /* 0 while running; whoever swaps it owns the time up to then */
+	__u64 woke;     /* 0 while blocked */
+	__u64 cpu_time; /* as it left */
 	__u64 next_stack;
 	__u64 short_blocked, short_runnable;
 	__u64 known_top; /* of the thread's own stack, once a stash has needed it */
@@ -133,15 +134,18 @@ static __always_inline __u64 stash_top(struct task_struct *task, struct wait *wa
 	return top;
 }
 
-/* Only the user stack's bytes cannot be had later, so nothing else is taken now. */
+/* Only the user's registers and stack cannot be had later, so nothing else is taken now. */
 static __always_inline bool stash_own_stack(struct task_struct *task, struct wait *wait)
 {
 	struct sample_buffer *buffer = find_stash(task) ?: create_stash(task);
 	struct stack_copy copy = { buffer, task };
-	__u64 sp = read_word((const __u64 *)bpf_task_pt_regs(task) + REGISTER_SP);
 
 	if (!buffer)
 		return false;
+	take_saved_registers(task, &buffer->sample);
+
+	__u64 sp = buffer->sample.registers[REGISTER_SP];
+
 	buffer->sample.stack_size = buffer->sample.range_count = 0;
 	if (has_user_context(task))
 		copy_memory(&copy, sp - STACK_RED_ZONE, stash_top(task, wait, sp),
@@ -149,22 +153,25 @@ static __always_inline bool stash_own_stack(struct task_struct *task, struct wai
 	return true;
 }
 
-/* For a task that is not running, and whose user stack is in the buffer. */
+/* For a task whose user stack is in the buffer. If it has run since, its kernel stack is gone. */
 static __always_inline enum stack_state send_sleepers_stack(struct sample_buffer *buffer,
-							    struct task_struct *task, __u32 limit)
+							    struct task_struct *task, __u32 limit,
+							    bool has_run)
 {
 	void *ring = own_ring();
 
 	if (!ring)
 		return STACK_LOST;
 	shed_stack_if_short(ring, &buffer->sample);
-	note_kernel_stack(
-		&buffer->sample,
-		bpf_get_task_stack(task, kernel_stack_place(buffer, limit), KERNEL_STACK_SIZE, 0));
+	if (!has_run)
+		note_kernel_stack(&buffer->sample,
+				  bpf_get_task_stack(task, kernel_stack_place(buffer, limit),
+						     KERNEL_STACK_SIZE, 0));
 	return send_sample(ring, &buffer->sample, limit) ? STACK_SENT : STACK_LOST;
 }
 
-static __always_inline enum stack_state send_stash(struct task_struct *task, __u32 tid)
+static __always_inline enum stack_state send_stash(struct task_struct *task, __u32 tid,
+						   bool has_run)
 {
 	struct sample_buffer *buffer = find_stash(task);
 
@@ -173,10 +180,12 @@ static __always_inline enum stack_state send_stash(struct task_struct *task, __u
 
 	__u32 size = buffer->sample.stack_size, ranges = buffer->sample.range_count;
 
-	begin_wait_stack(&buffer->sample, task, tid);
+	begin_sample(&buffer->sample, EVENT_WAIT_STACK, task, tid);
+	buffer->sample.event.flags |= EVENT_IN_KERNEL;
+	take_user_context(task, &buffer->sample);
 	buffer->sample.stack_size = size;
 	buffer->sample.range_count = ranges;
-	return send_sleepers_stack(buffer, task, STASH_STACK);
+	return send_sleepers_stack(buffer, task, STASH_STACK, has_run);
 }
 
 /* A short time joins those before it, and their sum is given once it makes a quantum. */
@@ -193,7 +202,7 @@ static __always_inline __u64 pool_if_short(__u64 time, __u64 *pool)
 }
 
 static __always_inline void send_wait_time(struct task_struct *task, struct wait *wait, __u64 since,
-					   __u64 now)
+					   __u64 now, bool has_run)
 {
 	__u64 woke = !wait->woke || wait->woke > now ? now
 		     : wait->woke < since            ? since
@@ -210,7 +219,7 @@ static __always_inline void send_wait_time(struct task_struct *task, struct wait
 		return;
 	event.tid = task_tid(task);
 	if (wait->stack == STACK_STASHED)
-		wait->stack = send_stash(task, event.tid);
+		wait->stack = send_stash(task, event.tid, has_run);
 	event.event = event_now(EVENT_WAIT_TIME, 0);
 
 	void *ring = own_ring();
@@ -250,9 +259,13 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	if (!wait)
 		return;
 
-	/* Its last wait was never seen to end: Linux 6.1 refuses task storage while busy. */
-	if (wait->since)
-		count_lost_wait();
+	__u64 since = __sync_lock_test_and_set(&wait->since, 0),
+	      cpu_time = task->se.sum_exec_runtime;
+
+	/* Its return to the CPU can go unseen. Then its CPU time tells when that was. */
+	if (since)
+		send_wait_time(task, wait, since, now - (cpu_time - wait->cpu_time), true);
+	wait->cpu_time = cpu_time;
 	/* It has been calm for a while. */
 	if (wait->next_stack < now)
 		drop_stash(task);
@@ -287,7 +300,7 @@ int on_switch(__u64 *arguments)
 	__u64 since = wait ? __sync_lock_test_and_set(&wait->since, 0) : 0;
 
 	if (wait && since)
-		send_wait_time(coming, wait, since, now);
+		send_wait_time(coming, wait, since, now, false);
 	return 0;
 }
 
@@ -322,7 +335,8 @@ int open_waits(struct bpf_iter__task *context)
 	/* If it has run meanwhile, the copy is torn, and on_switch has taken over. */
 	if (task->on_cpu || wait->next_stack)
 		return 0;
-	wait->stack = send_sleepers_stack(buffer, task, USER_STACK_MAX);
+	wait->stack = send_sleepers_stack(buffer, task, USER_STACK_MAX, false);
+	wait->cpu_time = task->se.sum_exec_runtime;
 	wait->cpu = cpu;
 	wait->woke = task->__state ? 0 : buffer->sample.event.time;
 	wait->since = buffer->sample.event.time;
@@ -344,7 +358,7 @@ int flush_waits(struct bpf_iter__task *context)
 
 	if (!since || __sync_val_compare_and_swap(&wait->since, since, now) != since)
 		return 0;
-	send_wait_time(task, wait, since, now);
+	send_wait_time(task, wait, since, now, false);
 	pace_iterator(context->meta);
 	return 0;
 }

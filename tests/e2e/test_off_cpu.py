@@ -42,7 +42,8 @@ def assert_agrees(trace, waits, function):
 
 def assert_end_in_the_kernel(waits):
     for stack in waits:
-        assert stack.frames[-1].endswith("_[k]") and "bpf" not in stack.frames[-1], stack
+        assert "bpf" not in stack.frames[-1], stack
+    assert waits.where(lambda stack: stack.frames != stack.user).total >= 0.9 * waits.total
 
 
 @pytest.fixture(scope="module")
