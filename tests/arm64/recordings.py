@@ -4,7 +4,8 @@ import shutil
 import types
 
 from arm64.guest import booted, cross_build
-from harness import REPOSITORY, Trace, build, run
+from harness import REPOSITORY, WORKLOADS, Trace, build, require_programs, run
+from harness.workloads import CACHE
 from vm.burners import stock
 from vm.traces import KernelTrace
 
@@ -25,6 +26,7 @@ grep -m 1 KernelPageSize /proc/self/smaps >page-size
 WORKLOAD = f"""set -e
 ./frames {MILLISECONDS}
 ./arm32
+./goroutines {MILLISECONDS}
 LD_BIND_NOT=1 ./resolving {MILLISECONDS}
 exec 3<doomed
 rm doomed
@@ -52,6 +54,9 @@ def fill_disk(stage, module):
     cross_build("hash_socket.c", to=stage / "hash_socket")
     build(HERE / "arm32.c", "--target=armv7a-linux-gnueabihf", "-mthumb", "-fuse-ld=lld",
           "-nostdlib", "-static", compiler="clang-15", to=stage / "arm32")
+    require_programs("go")
+    run("env", "GOARCH=arm64", f"GOCACHE={CACHE / 'go'}", "go", "build", "-ldflags=-s", "-o",
+        stage / "goroutines", WORKLOADS / "goroutines.go")
     module.save(stage / "digest.ko")
     (stage / "workload").write_text(WORKLOAD)
     for name in ("upper", "work", "rootfs"):

@@ -89,6 +89,27 @@ def test_stacks_through_the_lazy_resolver(stacks):
     assert loading.count(*ROOT, "calls_library") == loading.total and loading.cut.total == 0
 
 
+@pytest.mark.parametrize("chain", [
+    ("main.plain", "main.repeat", "main.spin"),
+    ("main.deep", *["main.descend"] * 1000, "main.repeat", "main.spin"),
+    ("main.readsClock", ..., "time.Now", ..., "runtime.walltime"),
+    ("main.allocates", ..., "runtime.mallocgc", ..., "runtime.systemstack"),
+    ("main.makesCalls", "main.repeat", ..., "el0t_64_sync_[k]"),
+], ids=lambda chain: chain[0])
+def test_stripped_go(stacks, chain):
+    own = stacks.where(lambda stack: stack.comm == "goroutines")
+    assert own.count("runtime.goexit", ..., "main.worker", *chain) >= 2, own
+
+
+def test_go_stacks_are_whole(made):
+    """But for signal handlers, and for a host so busy that reading the file times out."""
+    ends = collections.Counter(
+        sample["end"] for sample in made.machine.samples("--comm", "goroutines")
+        if sample["end"] != "object-unread"
+        and not any(frame["symbol"] == "__kernel_rt_sigreturn" for frame in sample["frames"]))
+    assert ends["root"] + ends["kernel-only"] > 0.98 * ends.total(), ends
+
+
 def test_a_32_bit_program_has_its_leaves_and_no_invented_caller(made):
     spinning = made.machine.stacks("--object", "arm32").where(lambda stack: stack.user)
     assert min(spinning.count("first"), spinning.count("second")) >= 1
