@@ -3,7 +3,7 @@
 .PHONY: bench-modules
 
 $(BUILD)/bench/module_search: $(BUILD)/tests/bench/module_search.o \
-		$(filter $(addprefix $(BUILD)/user/,locate/% object/% base/%),$(OBJECTS))
+		$(filter $(addprefix $(BUILD)/user/,locate/% trace/% object/% base/%),$(OBJECTS))
 	@mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 

@@ -58,6 +58,7 @@ struct probe {
 	struct pins *pins;
 	int stop_bell; /* rings once, and is never silenced */
 	atomic_bool is_stopping;
+	bool has_stuck_thread;
 	_Atomic uint64_t lost_events;
 
 	int sample_rings_fd;
@@ -80,9 +81,9 @@ struct probe {
 	pthread_t lifecycle_thread;
 	bool has_lifecycle_thread;
 	int lifecycle_bell, lifecycle_epoll_fd;
+	atomic_bool wants_full_scan, wants_open_waits;
 	struct ring events;
 	_Atomic uint64_t lifecycle_time; /* its events up to then have been given */
-	atomic_bool wants_full_scan, wants_open_waits;
 	pthread_mutex_t requesting;
 	number_list scan_requests;
 	number_list scanned_pids; /* by the last pass over tasks */
@@ -92,7 +93,6 @@ struct probe {
 	struct throttling *_Atomic throttling; /* of a cgroup, once sampling has begun */
 	uint64_t next_cpu_check;
 	size_t descriptor_limit;
-	bool has_stuck_thread;
 };
 
 /* `lane` goes over the lanes that exist. */
