@@ -3,6 +3,7 @@
 # make test-quick unit tests and the fast end-to-end tests, for daily work
 # make test       installs what it needs and runs the tests, guests included
 # make test-full  adds the slow ones
+# make bench      runs waybill and perf side by side
 # make lint       formatter and linters; make format applies the formatter
 
 VERSION := 0.1.0
@@ -10,7 +11,8 @@ BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin:/sbin" sh -c 'command -v bpftool') bpftool)
 CFLAGS ?= -O2 -g
-WERROR ?= -Werror
+# Other flags bring other warnings, which must not fail a packager's build.
+WERROR ?= $(if $(filter file,$(origin CFLAGS)),-Werror)
 ARCH ?= $(patsubst aarch64,arm64,$(shell uname -m))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)

@@ -53,11 +53,15 @@ lint-installed: $(addprefix tidy/,$(TIDY_FILES))
 	/usr/bin/python3 -m flake8 tests
 	shellcheck $(SHELL_FILES)
 
+# The analyzer's own budget of paths, 225000 for each function, takes half an hour of CPU time.
+TIDY_NODES ?= 20000
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
+
 tidy/bpf/%: bpf/%
-	clang-tidy --quiet $< -- $(BPF_FLAGS)
+	clang-tidy --quiet $< -- $(BPF_FLAGS) $(TIDY_FLAGS)
 
 tidy/%: % $(SKELETONS)
-	clang-tidy --quiet $< -- $(BASE_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(BASE_FLAGS) $(TIDY_FLAGS)
 
 format:
 	clang-format -i $(C_FILES)
