@@ -206,12 +206,12 @@ struct process_record {
 	uint32_t pid;
 	uint32_t parent_pid;
 	uint32_t namespace_pid; /* in its own PID namespace */
+	uint32_t wait_status;   /* as wait(2) gives it, when end_time is set */
 	const char *name;
 	const char *executable;
 	uint64_t start_time; /* may be before the recording's */
 	uint64_t end_time;
 	uint64_t cpu_time;     /* within the recording */
-	uint32_t wait_status;  /* as wait(2) gives it, when end_time is set */
 	const char *arguments; /* each with a NUL after it; only with --argv */
 	size_t arguments_size;
 };

@@ -16,9 +16,10 @@ static void assert_advice(const struct advice_row *rows, size_t count, const cha
 
 	advice_build(rows, count, TOTAL, &advice);
 	vec_for_each(item, &advice.items) {
-		if (!*expected || !strstr(item->text, *expected))
+		if (*expected && strstr(item->text, *expected))
+			expected++;
+		else
 			fail_msg("did not expect '%s'", item->text);
-		expected++;
 	}
 	assert_null(*expected);
 }
@@ -40,8 +41,8 @@ static void causes_come_largest_first(void **state)
 	(void)state;
 	assert_advice(
 		rows, ARRAY_SIZE(rows),
-		(const char *[]){ "node: JIT code without a map, 30% of samples; start it with "
-				  "--perf-basic-prof",
+		(const char *[]){ ("node: JIT code without a map, 30% of samples; start it with "
+				   "--perf-basic-prof"),
 				  "libfoo.so: stripped, 12% of samples; install its debug package",
 				  "DumpPerfMapAtExit", "luajit: generated code", "brief: gone",
 				  "edited: overwritten", NULL });

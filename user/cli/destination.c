@@ -50,6 +50,8 @@ static char *absolute_path(const char *path)
 	copy = xasprintf("%s/%s", path[0] == '/' ? "/" : ".", path);
 	while ((slash = strrchr(copy, '/')) && !slash[1])
 		*slash = '\0';
+	if (!slash)
+		return NULL;
 	*slash = '\0';
 	folder = realpath(copy, NULL);
 	return folder ? xasprintf("%s/%s", folder[1] ? folder : "", slash + 1) : NULL;

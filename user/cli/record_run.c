@@ -65,7 +65,8 @@ static struct error *catch_signals(struct session *session)
 	if (!sigaction(SIGHUP, NULL, &on_hangup) && on_hangup.sa_handler == SIG_IGN)
 		sigdelset(&mask, SIGHUP);
 	session->signal_fd = signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK);
-	/* Nor must a closed standard error end the recording, or a memfd that passes `ulimit -f`. */
+	/* Nor must a closed standard error end the recording, or a memfd that passes `ulimit -f`.
+	 */
 	sigaddset(&mask, SIGPIPE);
 	sigaddset(&mask, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &mask, &session->old_mask);

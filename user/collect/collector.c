@@ -63,8 +63,10 @@ static void step(struct collector *collector)
 static void await_jobs(struct collector *collector)
 {
 	while (!collector->is_hurried && !collector->failure) {
-		bool is_busy = collect_jobs(collector) || collect_jobs(collector);
+		bool is_busy = collect_jobs(collector);
 
+		/* The samples that were just tried again may have started more. */
+		is_busy = is_busy || collect_jobs(collector);
 		embed_step(collector);
 		segments_tick(collector);
 		if (!is_busy && !collector->embedding.count)

@@ -8,6 +8,7 @@ static void find_last_children(struct branches *branches)
 	for (size_t i = branches->depths.count; i--;) {
 		size_t depth = branches->depths.items[i];
 
+		vec_reserve(&has_later, depth + 1);
 		has_later.count = MIN(has_later.count, depth + 1);
 		vec_extend(&has_later, depth + 1);
 		branches->is_last[i] = !has_later.items[depth];

@@ -143,7 +143,7 @@ void sites_mark_namesakes(struct sites *sites)
 				   table_key(site->object, site->is_inlined) };
 		uint32_t number = intern(&names, key, sizeof(key), NULL);
 
-		if (number == firsts.count)
+		if (number >= firsts.count)
 			vec_push(&firsts, site);
 		else
 			site->has_namesake = firsts.items[number]->has_namesake = true;

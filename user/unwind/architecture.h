@@ -17,7 +17,7 @@ enum landmark_kind {
 struct landmark {
 	enum landmark_kind kind;
 	const char *pattern;
-	int32_t context_offset; /* LANDMARK_SIGNAL: from sp to the saved registers */
+	int64_t context_offset; /* LANDMARK_SIGNAL: from sp to the saved registers */
 };
 
 struct architecture {
