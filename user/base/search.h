@@ -3,8 +3,8 @@
 
 #include "base/vec.h"
 
-/* The last item whose `field` is at most `key`, or NULL. */
-#define vec_last_at_or_before(vec, field, key)                      \
+/* How many items have a `field` that is at most `key`. */
+#define vec_count_at_or_before(vec, field, key)                     \
 	({                                                          \
 		size_t low_ = 0, high_ = (vec)->count;              \
 		while (low_ < high_) {                              \
@@ -14,5 +14,12 @@
 			else                                        \
 				high_ = middle_;                    \
 		}                                                   \
-		low_ ? &(vec)->items[low_ - 1] : NULL;              \
+		low_;                                               \
+	})
+
+/* The last of them, or NULL. */
+#define vec_last_at_or_before(vec, field, key)                           \
+	({                                                               \
+		size_t count_ = vec_count_at_or_before(vec, field, key); \
+		count_ ? &(vec)->items[count_ - 1] : NULL;               \
 	})

@@ -1,6 +1,5 @@
 /* Runs a recording: starts its parts in order, waits for a reason to stop, and ends it. */
 #include <errno.h>
-#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -155,9 +154,6 @@ static struct error *start(struct session *session)
 		TRY(child_fork(command, &session->old_mask, output_is_stdout(session->output),
 			       &session->child));
 	setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
-	/* Samples pass through the heap in bursts, and giving it back between them is all cost. */
-	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
-	mallopt(M_MMAP_THRESHOLD, MIB);
 	TRY(create_probe(session));
 	TRY(create_collector(session));
 	vec_for_each(note, &session->plan->notes)

@@ -168,6 +168,7 @@ bool collector_destroy(struct collector *collector)
 	vec_deinit(&collector->summary.objects);
 	vec_deinit(&collector->summary.mismatches);
 	arena_deinit(&collector->strings);
+	interner_deinit(&collector->room->common_rules);
 	free(collector->room);
 	free(collector);
 	return true;

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/search.h"
 #include "base/vec.h"
 
 struct function {
@@ -127,18 +128,8 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 			 struct symbol_record *symbol)
 {
-	size_t low = 0, high = symbols->functions.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols->functions.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-
-	const struct function *function = low ? &symbols->functions.items[low - 1] : NULL;
+	const struct function *function =
+		vec_last_at_or_before(&symbols->functions, address, address);
 
 	if (!function || address - function->address >= function->size)
 		return false;

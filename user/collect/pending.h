@@ -1,6 +1,7 @@
 /* A sample on its way into the trace, with the timeline as it was at the sample's instant. */
 #pragma once
 
+#include "base/intern.h"
 #include "collect/jit.h"
 #include "trace/writer.h"
 #include "unwind/unwind.h"
@@ -30,9 +31,20 @@ static inline uint64_t frame_lookup_offset(const struct frame *frame)
 	return frame->offset - (frame->flags & FRAME_RETURN ? 1 : 0);
 }
 
-/* Room for one sample's stack. */
+#define RECENT_STACKS (1 << 16)
+
+/* A user stack without its leaf, which many samples share. */
+struct recent_stack {
+	uint64_t hash;
+	uint32_t id;
+};
+
+/* Room for one sample's stack, and what is kept from those before it. */
 struct stack_room {
+	struct recent_stack recent[RECENT_STACKS]; /* by hash; a newcomer takes the place */
+	struct interner common_rules;
 	struct unwind_frame unwound[STACK_DEPTH_MAX - KERNEL_STACK_MAX];
+	uint64_t words[2 * STACK_DEPTH_MAX]; /* to hash */
 	uint32_t ids[STACK_DEPTH_MAX];
 };
 

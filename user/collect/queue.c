@@ -1,6 +1,7 @@
 #include "collect/queue.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/thread.h"
 #include "locate/pin.h"
@@ -68,6 +69,9 @@ static bool has_room(struct event_sink *sink, enum event_class class)
 
 struct error *queue_init(struct queue *queue)
 {
+	/* Samples pass through the heap in bursts, and giving it back between them is all cost. */
+	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+	mallopt(M_MMAP_THRESHOLD, MIB);
 	*queue = (struct queue){ .sink = { take, take_sample, advance, has_room },
 				 .bell = bell_create() };
 	return queue->bell < 0 ? error_errno(errno, "cannot make a descriptor") : NULL;
@@ -133,7 +137,7 @@ static void prefetch_next(const struct queue *queue)
 	const struct queue_entry *entry = &queue->sorted.items[queue->next];
 
 	for (size_t at = 0; at < MIN(entry->size, PREFETCH_MAX); at += CACHE_LINE)
-		__builtin_prefetch((const char *)entry->event + at, 0, 0);
+		(void)((const volatile char *)entry->event)[at];
 }
 
 struct event *queue_pop(struct queue *queue)

@@ -183,6 +183,7 @@ static enum stack_end unwind_user(struct resolver *resolver, struct unwind_stack
 		.pac_mask = resolver->collector->options.pac_mask,
 		.is_on_fibre = event->event.flags & EVENT_ON_FIBRE,
 		.goroutine_sp = event->goroutine_sp,
+		.common_rules = &resolver->collector->room->common_rules,
 		.ranges = ranges,
 		.range_count = MIN(event->range_count, USER_STACK_RANGES),
 	};
@@ -366,6 +367,46 @@ static bool add_kernel_frames(struct resolver *resolver)
 	return is_whole;
 }
 
+/* Of the user frames above the leaf, in this segment. 0 when their names can change with time. */
+static uint64_t hash_callers(const struct collector *collector, const struct unwind_stack *user)
+{
+	uint64_t *words = collector->room->words, *word = words;
+
+	*word++ = collector->segment;
+	for (size_t i = 1; i < user->count; i++) {
+		const struct mapping *mapping = user->frames[i].cookie;
+
+		if (!mapping->object || is_generated(mapping))
+			return 0;
+		*word++ = mapping->object->record.serial << 1 | user->frames[i].is_return;
+		*word++ = user->frames[i].address - mapping->bias;
+	}
+	return hash_bytes(words, (word - words) * sizeof(*words));
+}
+
+/* Naming a frame misses the caches several times, so callers that were seen lately are spared it.
+ */
+static uint32_t write_stack(struct resolver *resolver, const struct unwind_stack *user)
+{
+	struct collector *collector = resolver->collector;
+	uint32_t *ids = collector->room->ids;
+	size_t callers = user->count ? user->count - 1 : 0, inner = resolver->depth;
+	uint64_t hash = callers ? hash_callers(collector, user) : 0;
+	struct recent_stack *recent = &collector->room->recent[hash % RECENT_STACKS];
+
+	if (hash && recent->hash == hash) {
+		resolver->outermost = user_frame(resolver, &user->frames[callers]).object;
+		return writer_stack_under(collector->writer, recent->id, callers, ids, inner);
+	}
+	for (size_t i = 1; i < user->count; i++)
+		add_frame(resolver, user_frame(resolver, &user->frames[i]));
+	if (!hash)
+		return writer_stack(collector->writer, ids, resolver->depth);
+	*recent = (struct recent_stack){ hash,
+					 writer_stack(collector->writer, ids + inner, callers) };
+	return writer_stack_under(collector->writer, recent->id, callers, ids, inner);
+}
+
 static void write_sample(struct resolver *resolver, const struct unwind_stack *user,
 			 enum stack_end end)
 {
@@ -375,13 +416,13 @@ static void write_sample(struct resolver *resolver, const struct unwind_stack *u
 
 	if (!add_kernel_frames(resolver) && stack_end_is_whole(end))
 		end = END_TOO_DEEP;
-	for (size_t i = 0; i < user->count; i++)
-		add_frame(resolver, user_frame(resolver, &user->frames[i]));
+	if (user->count)
+		add_frame(resolver, user_frame(resolver, &user->frames[0]));
 	if (!resolver->depth || (pending->has_user && !user->count))
 		add_frame(resolver, (struct frame){ 0 });
 	sample->end = pending->is_unsure ? END_UNSURE : end;
 	sample->thread = thread_id(collector, pending->thread, &pending->event->task);
-	sample->stack = writer_stack(collector->writer, collector->room->ids, resolver->depth);
+	sample->stack = write_stack(resolver, user);
 	writer_sample(collector->writer, sample);
 	summary_add_sample(collector, pending, resolver->leaf.object, resolver->is_leaf_named,
 			   resolver->outermost);

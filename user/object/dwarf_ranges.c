@@ -1,5 +1,7 @@
 #include "object/dwarf_ranges.h"
 
+#include "base/search.h"
+
 #define NESTING_MAX 1024
 
 bool dwarf_ranges_add(struct dwarf_ranges *ranges, Dwarf_Die *entry, uint32_t owner,
@@ -45,16 +47,8 @@ void dwarf_ranges_sort(struct dwarf_ranges *ranges)
 const struct dwarf_range *dwarf_ranges_find(const struct dwarf_ranges *ranges, uint64_t address)
 {
 	const struct dwarf_range *all = ranges->all.items;
-	size_t after = 0;
+	size_t after = vec_count_at_or_before(&ranges->all, start, address);
 
-	for (size_t high = ranges->all.count; after < high;) {
-		size_t middle = after + (high - after) / 2;
-
-		if (all[middle].start <= address)
-			after = middle + 1;
-		else
-			high = middle;
-	}
 	for (int depth = 0; after && depth < NESTING_MAX; depth++) {
 		if (address < all[after - 1].end)
 			return &all[after - 1];

@@ -2,6 +2,7 @@
 
 #include "base/decompress.h"
 #include "base/id.h"
+#include "base/search.h"
 #include "object/go_table.h"
 #include "object/symbol_list.h"
 
@@ -132,16 +133,8 @@ struct symbol_record symbols_at(const struct symbols *symbols, size_t index)
 bool symbols_find(const struct symbols *symbols, uint64_t address, struct symbol_record *symbol)
 {
 	const struct symbol *all = symbols->list.symbols.items;
-	size_t after = 0;
+	size_t after = vec_count_at_or_before(&symbols->list.symbols, start, address);
 
-	for (size_t high = symbols_count(symbols); after < high;) {
-		size_t middle = after + (high - after) / 2;
-
-		if (all[middle].start <= address)
-			after = middle + 1;
-		else
-			high = middle;
-	}
 	for (int depth = 0; after && depth < NESTING_MAX; depth++) {
 		if (address - all[after - 1].start < all[after - 1].size) {
 			*symbol = symbols_at(symbols, after - 1);

@@ -56,11 +56,13 @@ static uint32_t encode_run(struct profile_encoder *encoder, uint32_t callers,
 	return callers;
 }
 
-bool encode_stack(struct profile_encoder *encoder, const uint32_t *frames, size_t count,
-		  struct columns *columns, uint32_t *stack)
+bool encode_stack(struct profile_encoder *encoder, uint32_t callers, const uint32_t *frames,
+		  size_t count, struct columns *columns, uint32_t *stack)
 {
-	uint32_t known = 0;
+	uint32_t known = callers;
 
+	if (callers >= encoder->stacks.count)
+		return false;
 	for (size_t i = 0; i < count; i++) {
 		if (!frames[i] || frames[i] >= encoder->frames.count)
 			return false;

@@ -46,8 +46,8 @@ static inline uint32_t encode_frame(struct profile_encoder *encoder, uint64_t si
 }
 
 /* `frames` run from the leaf to the root. False if one of them is no frame's id. */
-bool encode_stack(struct profile_encoder *encoder, const uint32_t *frames, size_t count,
-		  struct columns *columns, uint32_t *stack);
+bool encode_stack(struct profile_encoder *encoder, uint32_t callers, const uint32_t *frames,
+		  size_t count, struct columns *columns, uint32_t *stack);
 
 void encode_sample(struct profile_encoder *encoder, const struct sample *sample,
 		   struct columns *columns);

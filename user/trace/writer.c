@@ -375,12 +375,18 @@ uint32_t writer_frame(struct writer *writer, uint32_t region, uint64_t offset, u
 
 uint32_t writer_stack(struct writer *writer, const uint32_t *frames, size_t count)
 {
+	return writer_stack_under(writer, 0, 0, frames, count);
+}
+
+uint32_t writer_stack_under(struct writer *writer, uint32_t callers, size_t depth,
+			    const uint32_t *frames, size_t count)
+{
 	uint32_t stack = 0;
 
-	if (count > STACK_DEPTH_MAX)
+	if (depth + count > STACK_DEPTH_MAX)
 		fail(writer, "a stack is deeper than the format's limit");
-	else if (!encode_stack(&writer->segment.profile, frames, count, &writer->draft.stacks,
-			       &stack))
+	else if (!encode_stack(&writer->segment.profile, callers, frames, count,
+			       &writer->draft.stacks, &stack))
 		fail(writer, "a stack names a frame that its segment lacks");
 	write_chunk_if_full(writer);
 	return stack;

@@ -81,6 +81,10 @@ uint32_t writer_frame(struct writer *writer, uint32_t region, uint64_t offset, u
 /* `frames` run from the leaf to the root. */
 uint32_t writer_stack(struct writer *writer, const uint32_t *frames, size_t count);
 
+/* The same below a stack that has `depth` frames. */
+uint32_t writer_stack_under(struct writer *writer, uint32_t callers, size_t depth,
+			    const uint32_t *frames, size_t count);
+
 /* Samples need not come in order of time. `event` indexes the header's events. */
 void writer_sample(struct writer *writer, const struct sample *sample);
 

@@ -7,6 +7,8 @@
 #define CACHED_ADDRESS_LIMIT 60000
 #define CACHED_RULE_LIMIT 4096
 
+#define COMMON_RULE_LIMIT 16384
+
 static const struct architecture *architecture_of(const struct elf_file *elf)
 {
 	if (elf->machine == EM_X86_64 && elf->is_64)
@@ -188,8 +190,8 @@ static void find_rule(const struct unwind_table *table, uint64_t address, bool i
 	}
 }
 
-const struct rule *unwind_table_add_rule(struct unwind_table *table, uint64_t address,
-					 bool is_return)
+const struct rule *unwind_table_add_rule(struct unwind_table *table, struct interner *common,
+					 uint64_t address, bool is_return)
 {
 	struct table_slot *slot;
 	struct rule rule;
@@ -202,7 +204,11 @@ const struct rule *unwind_table_add_rule(struct unwind_table *table, uint64_t ad
 	}
 	find_rule(table, address, is_return, &rule);
 	slot = table_insert(&table->rule_at, rule_key(address, is_return));
-	slot->pointer = (void *)interned_at(&table->rules,
-					    intern(&table->rules, &rule, rule_size(&rule), NULL));
+
+	/* An expression points into its own object's data. */
+	bool is_common = common && !rule.expressions && common->entries.count < COMMON_RULE_LIMIT;
+	struct interner *rules = is_common ? common : &table->rules;
+
+	slot->pointer = (void *)interned_at(rules, intern(rules, &rule, rule_size(&rule), NULL));
 	return slot->pointer;
 }

@@ -21,14 +21,15 @@ static inline uint64_t rule_key(uint64_t address, bool is_return)
 	return address << 1 | is_return;
 }
 
-const struct rule *unwind_table_add_rule(struct unwind_table *table, uint64_t address,
-					 bool is_return);
+const struct rule *unwind_table_add_rule(struct unwind_table *table, struct interner *common,
+					 uint64_t address, bool is_return);
 
 /* The rule at a link-time address, valid until the next lookup. */
-static inline const struct rule *unwind_table_rule(struct unwind_table *table, uint64_t address,
+static inline const struct rule *unwind_table_rule(struct unwind_table *table,
+						   struct interner *common, uint64_t address,
 						   bool is_return)
 {
 	const struct rule *rule = table_get_pointer(&table->rule_at, rule_key(address, is_return));
 
-	return rule ? rule : unwind_table_add_rule(table, address, is_return);
+	return rule ? rule : unwind_table_add_rule(table, common, address, is_return);
 }

@@ -131,6 +131,7 @@ static const struct rule *current_rule(struct walk *walk)
 {
 	const struct machine *machine = &walk->machine;
 	struct unwind_table *table = walk->code.table;
+	struct interner *common = machine->sample->common_rules;
 	uint64_t address = walk->address - walk->code.bias;
 
 	if (!table || table->architecture != machine->architecture)
@@ -138,11 +139,11 @@ static const struct rule *current_rule(struct walk *walk)
 	/* The system call is the trampoline's last instruction, so the address is past its end. */
 	if (!walk->stack->count && machine->sample->in_kernel &&
 	    machine->architecture->is_in_sigreturn(machine->sample->registers) &&
-	    unwind_table_rule(table, address - 1, false)->flags & RULE_INTERRUPTS) {
+	    unwind_table_rule(table, common, address - 1, false)->flags & RULE_INTERRUPTS) {
 		walk->address--;
 		address--;
 	}
-	return unwind_table_rule(table, address, walk->is_return);
+	return unwind_table_rule(table, common, address, walk->is_return);
 }
 
 static bool is_new_thread(struct walk *walk)

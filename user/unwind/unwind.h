@@ -14,6 +14,7 @@ struct elf_file;
  * may be loaded on any thread; lookups fill a bounded cache, so they must all be on one.
  */
 struct unwind_table;
+struct interner;
 
 /*
  * `debug_file` may be NULL; its .debug_frame is used when `elf` has none. An object with no unwind
@@ -59,6 +60,11 @@ struct unwind_sample {
 	size_t range_count;
 	bool is_on_fibre;      /* the outermost stack is one that the program made itself */
 	uint64_t goroutine_sp; /* where Go left it for the system stack, or 0 */
+	/*
+	 * NULL, or where all objects keep the rules that they have in common, so that these stay in
+	 * the CPU's cache. It has to last for as long as their tables are used.
+	 */
+	struct interner *common_rules;
 };
 
 /* The executable mapping that holds an address. */
