@@ -443,3 +443,11 @@ struct bpf_iter__ksym {
 struct dentry___plain_alias {
 	struct hlist_node d_alias;
 } __attribute__((preserve_access_index));
+
+struct task_struct___one_context {
+	void *perf_event_ctxp;
+} __attribute__((preserve_access_index));
+
+struct task_struct___two_contexts {
+	void *perf_event_ctxp[2];
+} __attribute__((preserve_access_index));

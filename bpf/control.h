@@ -29,6 +29,7 @@ struct state {
 	__u64 lost_events;
 	__u32 awaited_pid; /* is marked as sampled when it execs */
 	__u32 waits_on;
+	__u32 samples_on_tasks;
 };
 
 /* Two bits for each thread id. */

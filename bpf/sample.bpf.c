@@ -23,6 +23,7 @@ static __always_inline bool take_sample(void *context, struct perf_event *event,
 	sample->source = parent ? BPF_CORE_READ(parent, id) : BPF_CORE_READ(event, id);
 	bpf_probe_read_kernel(sample->registers, REGISTER_COUNT * sizeof(__u64),
 			      BPF_CORE_READ(overflow, regs));
+	sample->cpu_time = task->se.sum_exec_runtime;
 	sample->link = link_register(sample->registers);
 	if (!registers_are_user(sample->registers))
 		take_saved_registers(task, sample);
@@ -51,8 +52,9 @@ int on_overflow(void *context)
 	cpu->runs++;
 	if (BPF_CORE_READ(event, hw.interrupts) == THROTTLED)
 		cpu->throttles++;
-	/* An event on a task fires for no other, so it needs no marks. */
-	if (settings.pid_namespace && !tid)
+	if (settings.watch == WATCH_TASKS && !(get_marks(tid) & MARK_SAMPLED))
+		cpu->out_of_scope++;
+	else if (settings.pid_namespace && !tid)
 		cpu->outside++;
 	else if (settings.watch == WATCH_CGROUP && !task_in_cgroup(task))
 		cpu->out_of_scope++;

@@ -141,6 +141,17 @@ int on_fork(__u64 *arguments)
 	return 0;
 }
 
+/* Until Linux 6.2, a task had one context for hardware events and one for software. */
+static __always_inline bool has_perf_events(struct task_struct *task)
+{
+	struct task_struct___one_context *one = (void *)task;
+	struct task_struct___two_contexts *two = (void *)task;
+
+	if (bpf_core_field_exists(one->perf_event_ctxp))
+		return BPF_CORE_READ(one, perf_event_ctxp);
+	return BPF_CORE_READ(two, perf_event_ctxp[0]) || BPF_CORE_READ(two, perf_event_ctxp[1]);
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
@@ -156,7 +167,9 @@ int on_exec(__u64 *arguments)
 	if (!scratch || !task_marks_of(task, tid))
 		return 0;
 	describe_task(task, tid, EVENT_TASK_EXEC, &event);
-	send_event(&event.event, sizeof(event), false);
+	if (state.samples_on_tasks && (get_marks(tid) & MARK_SAMPLED) && !has_perf_events(task))
+		event.event.flags |= EVENT_DETACHED;
+	send_event(&event.event, sizeof(event), event.event.flags & EVENT_DETACHED);
 	send_program(scratch, task);
 	if (settings.want_arguments)
 		send_arguments(scratch, task);

@@ -51,7 +51,8 @@ enum event_flags {
 	EVENT_GENERATED =
 		1 << 15, /* the code has no file on disk, so a range holds its next bytes */
 	/* Of tasks. */
-	EVENT_LAST = 1 << 5, /* thread of its process, or batch of a module's symbols */
+	EVENT_LAST = 1 << 5,      /* thread of its process, or batch of a module's symbols */
+	EVENT_DETACHED = 1 << 12, /* the kernel took its perf events away at this exec */
 	EVENT_NO_MAIN_THREAD = 1 << 13,
 	/* Of modules, code and mappings. */
 	EVENT_FROM_SCAN = 1 << 6, /* it was loaded at some earlier time */
@@ -97,7 +98,8 @@ struct sample_event {
 	struct event event;
 	struct task_id task;
 	__u64 weight;
-	__u64 source; /* from BPF, the perf event's id; after the probe, SAMPLE_SOURCE() */
+	__u64 cpu_time; /* as in task_event; not of a wait */
+	__u64 source;   /* from BPF, the perf event's id; after the probe, SAMPLE_SOURCE() */
 	__u32 cpu;
 	__u32 stack_size; /* of all ranges; a multiple of 8 */
 	__u32 range_count;

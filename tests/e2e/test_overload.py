@@ -64,6 +64,8 @@ def test_a_killed_recorder_leaves_all_but_the_last_second_with_its_names(tmp_pat
     assert not verdict(trace, 3)["recordings"][0]["finished"]
     assert killed_at - trace.samples()[-1]["monotonic_ns"] < SECOND
     assert trace.stacks().share("main", "hot") > 0.95
+    sampled = sum(sample["weight"] for sample in trace.samples())
+    assert trace.processes()[0]["cpu_ns"] == pytest.approx(sampled, rel=0.15)
 
 
 def test_the_smallest_ring_cuts_samples_before_it_drops_them(tmp_path):

@@ -3,8 +3,10 @@
 import os
 import pty
 import re
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -110,7 +112,8 @@ def test_a_signal_is_passed_on_to_the_command(tmp_path):
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
 def test_it_exits_as_the_command_did(tmp_path, script, status):
-    assert verdict(record(tmp_path, "--", "sh", "-c", script, status=status), 0)["complete"]
+    trace = record(tmp_path, "--", "sh", "-c", script, status=status)
+    assert verdict(trace, 0)["complete"] and span_ms(trace) < 60000
 
 
 def test_the_command_inherits_nothing_of_the_recorders(tmp_path):
@@ -171,6 +174,9 @@ def test_a_terminal_gets_a_line_of_status(tmp_path):
     (["-F", 9, "-c", 9, "--", "true"], 2, "either -F or -c"),
     (["-e", "cpu-clock", "-c", 9999, "--", "true"], 2, "at least 10000"),
     (["-F", 0, "--", "true"], 2, "-F"),
+    (["-d", 0, "--", "true"], 2, "more than 0"),
+    (["--max-size", 0, "--", "true"], 2, "more than 0"),
+    (["--keep-last", "0s", "--", "true"], 2, "more than 0"),
     (["-p", 1, "-t", 1], 2, "only one of"),
 ])
 def test_a_failure_to_start_has_one_message_and_keeps_the_earlier_trace(
@@ -192,3 +198,25 @@ def test_an_earlier_trace_becomes_old(tmp_path):
     record(tmp_path, "--", build("hot.c", "-DNAME=first"), 50)
     assert "second" in record(tmp_path, "--", build("hot.c", "-DNAME=second"), 50).stacks().names
     assert "first" in Trace(tmp_path / "trace.waybill.old").stacks().names
+
+
+def test_threads_that_are_briefer_than_a_period_get_their_share(tmp_path):
+    stacks = record(tmp_path, "-e", "cpu-clock", "--", build("requests.c"), 1000, 0.3).stacks()
+    assert stacks.count("handle") > 0.7 * stacks.count("main", "idle_work") > 150
+
+
+@pytest.mark.parametrize("rate", [997, 4000])
+def test_a_setuid_program_and_its_children_are_sampled(tmp_path, rate):
+    shell = Path(shutil.copy("/bin/bash", tmp_path))
+    require_root()
+    os.chown(shell, 0, 65534)
+    shell.chmod(0o2755)
+    stacks = record(tmp_path, "-e", "cpu-clock", "-F", rate, "--", shell, "-p", "-c",
+                    f"{build('hot.c')} 400; test $(id -g) = 65534").stacks()
+    assert stacks.count("_start", ..., "main", "hot") == pytest.approx(0.4 * rate, rel=0.15)
+
+
+def test_a_binary_that_has_no_room_to_be_embedded_is_named(tmp_path):
+    trace = record(tmp_path, "--embed", "--max-size", "100K", "--", build("hot.c"))
+    said = "libc.so.6 is not embedded: --max-size leaves no room for it"
+    assert said in trace.result.stderr and said in verdict(trace)["recordings"][0]["notes"]

@@ -80,6 +80,15 @@ def test_a_stripped_function_never_gets_its_neighbours_name(tmp_path, how):
     assert identity(library).source == STRIPPED
 
 
+@pytest.mark.parametrize("linker", ["bfd", "gold"])
+def test_nor_does_one_that_the_linker_left_out(linker):
+    flags = [f"-fuse-ld={linker}", "-Wl,--build-id=none"]
+    whole, found = symbols(shapes(*flags)), symbols(shapes(*flags, "-Wl,-x"))
+    assert "exported" in found
+    assert not [symbol for symbol in found.values()
+                if symbol.start <= whole["local_routine"].start < symbol.start + symbol.size]
+
+
 @pytest.mark.parametrize("style", ["gnu", "sysv"])
 def test_exported_names_need_no_section_headers(tmp_path, style):
     library = shapes("-s", f"-Wl,--hash-style={style}", to=tmp_path / "library")

@@ -15,6 +15,22 @@ static char *join_words(char **words, size_t count)
 	return buffer_string(&text);
 }
 
+/* In the flags, 0 stands for no limit, which is not what someone who typed it meant. */
+static struct error *refuse_zero(const struct flag *flag)
+{
+	return *(uint64_t *)flag->target ? NULL : error_usage("must be more than 0");
+}
+
+static struct error *flag_time_limit(const struct flag *flag, const char *value)
+{
+	return flag_duration(flag, value) ?: refuse_zero(flag);
+}
+
+static struct error *flag_size_limit(const struct flag *flag, const char *value)
+{
+	return flag_size(flag, value) ?: refuse_zero(flag);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	CLEANUP(record_plan_deinit) struct record_plan plan = { 0 };
@@ -59,11 +75,11 @@ static const struct flag record_flags[] = {
 	{ "delay", 'D', "DELAY", flag_duration, &flags.delay,
 	  .help = "start sampling after this long; a bare number is seconds, not perf's "
 		  "milliseconds" },
-	{ "duration", 'd', "DURATION", flag_duration, &flags.duration,
+	{ "duration", 'd', "DURATION", flag_time_limit, &flags.duration,
 	  .help = "stop after sampling this long; perf's -d is something else" },
-	{ "keep-last", 0, "DURATION", flag_duration, &flags.keep_last,
+	{ "keep-last", 0, "DURATION", flag_time_limit, &flags.keep_last,
 	  .help = "keep only the newest part; SIGUSR2 saves it without stopping" },
-	{ "max-size", 0, "SIZE", flag_size, &flags.max_size,
+	{ "max-size", 0, "SIZE", flag_size_limit, &flags.max_size,
 	  .help = "stop when the trace is this large" },
 	{ "embed", 0, NULL, flag_switch, &flags.embed,
 	  .help = "store each sampled binary and module in the trace" },

@@ -105,6 +105,8 @@ static void print_limits(const struct collector_summary *summary)
 		print_warning(
 			"the kernel throttled sampling %s time%s; lower the rate with -F or -c",
 			format_count(throttles).text, plural(throttles));
+	vec_for_each(warning, &summary->warnings)
+		print_warning("%s", *warning);
 	vec_for_each(mismatch, &summary->mismatches) {
 		AUTO_FREE char *text =
 			advice_mismatch(mismatch->module, &mismatch->loaded, &mismatch->file);

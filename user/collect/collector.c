@@ -165,6 +165,7 @@ bool collector_destroy(struct collector *collector)
 	table_deinit(&collector->tallies);
 	vec_deinit(&collector->waiting);
 	vec_deinit(&collector->notes);
+	vec_deinit(&collector->summary.warnings);
 	vec_deinit(&collector->summary.objects);
 	vec_deinit(&collector->summary.mismatches);
 	arena_deinit(&collector->strings);

@@ -49,6 +49,7 @@ struct collector_summary {
 	uint64_t cpu_time;
 	uint64_t counters[COUNTER_COUNT];
 	bool reached_max_size;
+	VEC(const char *) warnings;
 	VEC(struct object_tally) objects;
 	VEC(struct module_mismatch) mismatches;
 };

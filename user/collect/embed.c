@@ -9,13 +9,26 @@
 #define PIECE_SIZE (256 * KIB)
 #define PIECES_PER_STEP 16
 
+static void note_left_out(struct collector *collector, const struct object *object, const char *why)
+{
+	AUTO_FREE char *text = xasprintf("%s is not embedded: %s", object->record.name, why);
+
+	vec_push(&collector->summary.warnings, arena_strdup(&collector->strings, text));
+	if (collector_has_margin(collector))
+		writer_note(collector->writer, text);
+}
+
 void embed_start(struct collector *collector, struct object *object)
 {
 	AUTO_CLOSE int fd = take_fd(&object->contents.embedded_fd);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status))
+	if (fd < 0 || fstat(fd, &status)) {
+		if (collector->options.embed && object->record.kind == OBJECT_ELF)
+			note_left_out(collector, object,
+				      "it could not be copied, or is over 2 GiB");
 		return;
+	}
 	/* Copies of one file at several paths are one object to a reader. */
 	if (digest_is_set(&object->record.identity) &&
 	    table_insert(&collector->embedded, digest_key(&object->record.identity))->value++)
@@ -47,6 +60,7 @@ void embed_step(struct collector *collector)
 				     file->size, file->offset, piece, size);
 			file->offset += size;
 		} else {
+			note_left_out(collector, file->object, "--max-size leaves no room for it");
 			file->offset = file->size;
 		}
 		if (file->offset == file->size)

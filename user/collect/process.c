@@ -154,8 +154,20 @@ void process_restate(struct collector *collector, struct process *process)
 	uint32_t cgroup = cgroup_id(collector, process->cgroup);
 
 	process->is_due = false;
+	process->stated_cpu_time = process->record.cpu_time;
 	process->stated =
 		stated_now(collector, writer_process(collector->writer, &process->record, cgroup));
+}
+
+void processes_restate_cpu_times(struct collector *collector)
+{
+	table_for_each(slot, &collector->processes) {
+		struct process *process = slot->pointer;
+
+		if (process->record.cpu_time != process->stated_cpu_time &&
+		    collector_has_margin(collector))
+			process_restate(collector, process);
+	}
 }
 
 uint32_t process_id(struct collector *collector, struct process *process)

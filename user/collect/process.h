@@ -23,6 +23,7 @@ struct process {
 	uint32_t image;
 	struct jit *jit;      /* a new one with each exec */
 	struct gate scanning; /* for mappings that a sample showed to be missing */
+	uint64_t stated_cpu_time;
 	uint64_t seen_at;
 	bool is_in_exec; /* its new memory does not go with its registers yet */
 	bool has_image;
@@ -67,6 +68,9 @@ void process_state_mapping(struct collector *collector, struct process *process,
 
 /* After a change to its record. */
 void process_restate(struct collector *collector, struct process *process);
+
+/* So that a trace which is saved or cut off here has the time of those that are still running. */
+void processes_restate_cpu_times(struct collector *collector);
 
 void process_set_name(struct process *process, const struct task_id *task);
 void process_set_cgroup(struct collector *collector, struct process *process, uint64_t id);

@@ -127,7 +127,7 @@ uint64_t queue_gather(struct queue *queue)
 
 /*
  * An event has left the caches by the time that it is due, and the unwinder would miss them once
- * for each frame, in a chain. It is read only once, so it should not push the tables out either.
+ * for each frame, in a chain. These are real loads, since a CPU may drop a burst of prefetches.
  */
 static void prefetch_next(const struct queue *queue)
 {

@@ -99,10 +99,13 @@ void samples_take(struct collector *collector, const struct event *event)
 	uint32_t opening = SAMPLE_SOURCE_OPENING(sample->source);
 
 	thread->opening = thread->opening ?: opening;
-	if (thread->opening != opening) {
+	if (opening && thread->opening != opening) {
 		collector->counters[COUNTER_OUT_OF_SCOPE]++;
 		return;
 	}
+
+	if (!thread->exit_time)
+		timeline_note_cpu_time(collector, thread, sample->cpu_time);
 
 	struct pending pending = pending_of(collector, sample, thread);
 

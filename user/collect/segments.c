@@ -41,6 +41,7 @@ static void state_counters(struct collector *collector)
 static void state_progress(struct collector *collector)
 {
 	state_counters(collector);
+	processes_restate_cpu_times(collector);
 	if (collector->gap_start) {
 		timeline_close_gap(collector);
 		collector->gap_start = collector->now;
@@ -97,22 +98,31 @@ void segments_finish(struct collector *collector)
 	keep_failure(collector, writer_finish(collector->writer, collector->now));
 }
 
-bool collector_has_room(struct collector *collector, size_t size)
+static bool fits(const struct collector *collector, size_t size, int margins)
 {
 	uint64_t limit = collector->options.max_size;
 	uint64_t margin = MAX(MIN(limit / 16, SIZE_MARGIN_MOST), SIZE_MARGIN_LEAST);
 
-	if (!limit)
-		return true;
+	return !limit || output_size(collector->options.output) +
+					 writer_pending_size(collector->writer) + size +
+					 margins * margin <=
+				 limit;
+}
+
+bool collector_has_margin(const struct collector *collector)
+{
+	return fits(collector, 0, 2);
+}
+
+bool collector_has_room(struct collector *collector, size_t size)
+{
 	if (collector->summary.reached_max_size)
 		return false;
-	if (output_size(collector->options.output) + writer_pending_size(collector->writer) + size +
-		    margin <=
-	    limit)
+	if (fits(collector, size, 1))
 		return true;
 	/* What is pending shrinks when it is compressed. */
 	segments_flush(collector);
-	return output_size(collector->options.output) + size + 2 * margin <= limit;
+	return fits(collector, size, 2);
 }
 
 bool collector_is_full(struct collector *collector)

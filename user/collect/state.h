@@ -68,10 +68,12 @@ void segments_start_next(struct collector *collector);
 void segments_tick(struct collector *collector);
 void segments_finish(struct collector *collector);
 bool collector_has_room(struct collector *collector, size_t size);
+bool collector_has_margin(const struct collector *collector); /* for what can be left out */
 bool collector_is_full(struct collector *collector);
 
 /* timeline.c */
 void timeline_take(struct collector *collector, const struct event *event);
+void timeline_note_cpu_time(struct collector *collector, struct thread *thread, uint64_t total);
 void timeline_close_gap(struct collector *collector);
 void timeline_state_due(struct collector *collector);
 void timeline_restate(struct collector *collector);

@@ -9,15 +9,20 @@ static void add_cpu_time(struct collector *collector, struct process *process, u
 }
 
 /* Only the time between two of a thread's events is known to lie within the recording. */
+void timeline_note_cpu_time(struct collector *collector, struct thread *thread, uint64_t total)
+{
+	if (thread->has_cpu_time && total > thread->cpu_time)
+		add_cpu_time(collector, thread->process, total - thread->cpu_time);
+	thread->cpu_time = total;
+	thread->has_cpu_time = true;
+}
+
 static struct thread *take_task(struct collector *collector, const struct task_event *event)
 {
 	struct thread *thread = thread_of(collector, &event->task, 0);
 	struct process *process = thread->process;
 
-	if (thread->has_cpu_time && event->cpu_time > thread->cpu_time)
-		add_cpu_time(collector, process, event->cpu_time - thread->cpu_time);
-	thread->cpu_time = event->cpu_time;
-	thread->has_cpu_time = true;
+	timeline_note_cpu_time(collector, thread, event->cpu_time);
 	/* An exec whose events were lost: what described generated code does so no more. */
 	if (process->has_image && process->image != event->image && !process->is_in_exec)
 		jit_close(collector, process);

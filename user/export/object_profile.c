@@ -181,7 +181,10 @@ struct error *object_profile_read(struct export_job *job, struct object_profile 
 	TRY(settle_binary(&choice));
 	gather_hits(profile, &tally);
 	if (!profile->samples)
-		return error_new("%s has no samples", object_profile_name(profile));
+		return error_hint(error_new("%s has no samples of %s", object_profile_name(profile),
+					    trace->events.items[profile->event].record.name),
+				  "`waybill objects` shows what was sampled, and --event picks "
+				  "another event");
 	profile->file = object_files_find(&profile->files, trace, profile->object);
 	return NULL;
 }

@@ -149,6 +149,18 @@ static enum symbol_binding binding_of(uint8_t binding)
 	return binding == STB_WEAK ? BINDING_WEAK : BINDING_GLOBAL;
 }
 
+/*
+ * `ld -x` keeps the symbols that it made local itself: hidden functions, _init and _fini. Without
+ * the names of files, only a sizeless one, such as those of crtstuff.c, is a sign of the rest.
+ */
+static bool was_always_local(const struct table_reader *reader, const struct elf_symbol *raw,
+			     const char *name)
+{
+	if (reader->file)
+		return *reader->file;
+	return !raw->size && strcmp(name, "_init") != 0 && strcmp(name, "_fini") != 0;
+}
+
 static void add_symbol(struct table_reader *reader, struct elf_symbol raw, bool is_old_version)
 {
 	if (raw.type == STT_FILE)
@@ -160,7 +172,7 @@ static void add_symbol(struct table_reader *reader, struct elf_symbol raw, bool 
 	if (!name || (raw.type == STT_NOTYPE && is_assembler_label(name)))
 		return;
 	room = MIN(room, UINT32_MAX);
-	reader->has_locals |= raw.binding == STB_LOCAL;
+	reader->has_locals |= raw.binding == STB_LOCAL && was_always_local(reader, &raw, name);
 	reader->has_sizes |= raw.size != 0;
 	vec_push(&reader->list->symbols,
 		 (struct symbol){

@@ -76,7 +76,11 @@ struct error *lane_start(struct probe *probe, int cpu)
 {
 	struct lane *lane = NEW(struct lane);
 
-	*lane = (struct lane){ .probe = probe, .cpu = cpu, .samples_fd = -1, .sideband_fd = -1 };
+	*lane = (struct lane){ .probe = probe,
+			       .cpu = cpu,
+			       .samples_fd = -1,
+			       .sideband_fd = -1,
+			       .sideband_time = monotonic_ns() };
 	sem_init(&lane->ready, 0, 0);
 
 	struct error *error = sideband_open_ring(lane);

@@ -1,7 +1,8 @@
 /*
  * Opens the perf events of a recording: samplers, which run the BPF program, and watchers, which
- * write side-band records. For a command or a process they are on its tasks and are inherited, so
- * that nothing else on the machine is interrupted. For the machine or a cgroup they are on CPUs.
+ * write side-band records. Both are on CPUs, and the scope is kept by the tasks' marks. An event on
+ * a task would start a new period in each child, and so never sample a brief one, and the kernel
+ * takes it away at the exec of a setuid or unreadable program.
  */
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -9,8 +10,7 @@
 #include "probe/machine.h"
 #include "probe/state.h"
 
-/* Past this many, one watcher on each CPU serves in place of one on each thread and CPU. */
-#define TASK_WATCHERS_MAX 4096
+#define FAST_FREQUENCY 2000
 #define THREAD_LISTINGS_MAX 16
 
 struct place {
@@ -19,16 +19,33 @@ struct place {
 };
 
 static struct error *open_watcher(struct lane *lane, const struct perf_event_attr *attributes,
-				  struct place place, fd_list *fds)
+				  struct place place)
 {
 	AUTO_CLOSE int fd = perf_open(attributes, place.pid, lane->cpu, place.flags);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, lane->sideband_fd))
 		return perf_open_error(errno, "a side-band event", lane->cpu);
-	vec_push(fds, take_fd(&fd));
+	vec_push(&lane->watchers, take_fd(&fd));
 	return NULL;
 }
 
+/*
+ * Some samplers go on the tasks all the same, as they would cost the rest of the machine too much:
+ * fast ones, which miss few tasks anyway, and those that run at each fault or switch.
+ */
+static bool goes_on_tasks(const struct probe *probe, const struct event_spec *event)
+{
+	const struct event_record *record = &event->record;
+
+	if (probe->settings.watch != WATCH_TASKS || probe->has_left_tasks)
+		return false;
+	if (record->unit == UNIT_CPU_NS && record->period)
+		return record->period < NS_PER_SECOND / FAST_FREQUENCY;
+	return record->frequency > FAST_FREQUENCY ||
+	       (record->unit != UNIT_CPU_NS && event->attributes.type == PERF_TYPE_SOFTWARE);
+}
+
+/* `opening` is 0 on a CPU, and else numbers the task. */
 static struct error *open_samplers(struct probe *probe, struct place place, uint32_t opening,
 				   fd_list *fds)
 {
@@ -38,9 +55,9 @@ static struct error *open_samplers(struct probe *probe, struct place place, uint
 		struct perf_event_attr attributes = options->events[i].attributes;
 		uint64_t id;
 
-		attributes.inherit =
-			options->scope == SCOPE_COMMAND || options->scope == SCOPE_PROCESSES;
-		attributes.enable_on_exec = options->starts_at_exec;
+		if (goes_on_tasks(probe, &options->events[i]) != (opening != 0))
+			continue;
+		attributes.inherit = opening && options->scope != SCOPE_THREADS;
 
 		AUTO_CLOSE int fd = perf_open(&attributes, place.pid, place.cpu, place.flags);
 
@@ -51,6 +68,8 @@ static struct error *open_samplers(struct probe *probe, struct place place, uint
 		table_insert(&probe->sources, id)->value = SAMPLE_SOURCE(i, opening) + 1;
 		pthread_mutex_unlock(&probe->draining);
 		vec_push(fds, take_fd(&fd));
+		if (opening)
+			probe->programs.state->samples_on_tasks = true;
 	}
 	return NULL;
 }
@@ -71,12 +90,12 @@ static struct error *open_on_cpu(struct lane *lane)
 
 	/* Whoever loads a BPF program, it can run in our targets. */
 	whole_cpu.ksymbol = 1;
-	TRY(open_watcher(lane, &whole_cpu, place, &lane->watchers));
+	TRY(open_watcher(lane, &whole_cpu, place));
 	if (scope == SCOPE_CGROUP && !probe->watches_whole_cpus) {
 		place = (struct place){ probe->options.cgroup_fd, lane->cpu, PERF_FLAG_PID_CGROUP };
-		TRY(open_watcher(lane, &mappings, place, &lane->watchers));
+		TRY(open_watcher(lane, &mappings, place));
 	}
-	if ((scope == SCOPE_MACHINE || scope == SCOPE_CGROUP) && is_sampled_cpu(probe, lane->cpu))
+	if (is_sampled_cpu(probe, lane->cpu))
 		TRY(open_samplers(probe, place, 0, &lane->samplers));
 	return NULL;
 }
@@ -88,16 +107,10 @@ static bool is_sampled_thread(const struct probe *probe, uint32_t tid)
 
 static struct error *open_on_thread(struct probe *probe, uint32_t tid)
 {
-	struct perf_event_attr mappings = sideband_attributes(true);
 	struct place place = { .pid = (int)tid, .cpu = -1 };
 	uint32_t opening = ++probe->openings;
 
 	programs_mark(&probe->programs, tid, MARK_WATCHED);
-	mappings.inherit = 1;
-	probe_for_each_lane(lane, probe) {
-		if (!probe->watches_whole_cpus)
-			TRY(open_watcher(lane, &mappings, place, &probe->task_watchers));
-	}
 	if (!is_sampled_thread(probe, tid))
 		return NULL;
 	if (probe->options.scope == SCOPE_COMMAND)
@@ -159,14 +172,13 @@ static bool perf_knows_cgroup(const struct probe *probe)
 
 static struct error *open_all(struct probe *probe)
 {
-	AUTO_FREE number_list tids = list_target_threads(probe);
 	AUTO_FREE number_list online = { 0 };
 
 	TRY(machine_cpus("online", &online));
 	if (probe->options.scope == SCOPE_CGROUP)
 		probe->watches_whole_cpus = !perf_knows_cgroup(probe);
 	else
-		probe->watches_whole_cpus = tids.count * online.count > TASK_WATCHERS_MAX;
+		probe->watches_whole_cpus = probe->options.scope != SCOPE_MACHINE;
 	probe_for_each_lane(lane, probe) {
 		if (number_list_has(&online, lane->cpu))
 			TRY(open_on_cpu(lane));
@@ -199,6 +211,26 @@ void perf_events_switch(struct probe *probe, bool on)
 	switch_all(&probe->task_samplers, on);
 	probe_for_each_lane(lane, probe)
 		switch_all(&lane->samplers, on);
+	pthread_mutex_unlock(&probe->opening);
+}
+
+void perf_events_leave_tasks(struct probe *probe)
+{
+	pthread_mutex_lock(&probe->opening);
+	if (probe->task_samplers.count) {
+		probe->has_left_tasks = true;
+		probe->programs.state->samples_on_tasks = false;
+		perf_events_close(&probe->task_samplers);
+		probe_for_each_lane(lane, probe) {
+			perf_events_close(&lane->samplers);
+			/* A CPU that is offline gets its samplers when it comes back. */
+			if (is_sampled_cpu(probe, lane->cpu))
+				error_destroy(open_samplers(probe,
+							    (struct place){ -1, lane->cpu, 0 }, 0,
+							    &lane->samplers));
+			switch_all(&lane->samplers, probe->is_sampling);
+		}
+	}
 	pthread_mutex_unlock(&probe->opening);
 }
 

@@ -227,9 +227,9 @@ void probe_start_sampling(struct probe *probe)
 	if (probe->options.scope == SCOPE_CGROUP)
 		probe->throttling = throttling_create(probe->options.cgroup_fd);
 	probe->programs.state->waits_on = probe->options.off_cpu;
+	perf_events_switch(probe, true);
 	if (probe->options.starts_at_exec)
 		return;
-	perf_events_switch(probe, true);
 	probe->wants_open_waits = probe->options.off_cpu;
 	bell_ring(probe->lifecycle_bell);
 }
@@ -305,7 +305,6 @@ void probe_destroy(struct probe *probe)
 	/* It may yet wake, and it uses all of this. */
 	if (probe->has_stuck_thread)
 		return;
-	perf_events_close(&probe->task_watchers);
 	probe_for_each_lane(lane, probe)
 		lane_destroy(lane);
 	ring_deinit(&probe->events);

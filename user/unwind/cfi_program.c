@@ -202,7 +202,6 @@ static void compact(const struct interpreter *run, struct rule *rule)
 	rule_init_step(rule, column, row->cfa.number, row->cfa_offset);
 	if (row->cfa.how == RECOVER_IS_EXPRESSION)
 		rule->cfa = row->cfa;
-	rule->expressions = run->cfi->bytes.data;
 	if (run->cie->is_signal)
 		rule->flags |= RULE_INTERRUPTS | RULE_TRAMPOLINE;
 	for (uint8_t number = 0; number < architecture->register_count; number++) {
@@ -212,6 +211,9 @@ static void compact(const struct interpreter *run, struct rule *rule)
 		if (changed.how != RECOVER_SAME)
 			rule_add(rule, changed);
 	}
+	/* Only where they may be needed, so that plain rules are equal across objects. */
+	if (rule->flags & RULE_INTRICATE || rule->cfa.how == RECOVER_IS_EXPRESSION)
+		rule->expressions = run->cfi->bytes.data;
 }
 
 void cfi_rule(const struct cfi *cfi, const struct cfi_function *function, uint64_t address,
