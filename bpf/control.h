@@ -29,7 +29,7 @@ struct state {
 	__u64 lost_events;
 	__u32 awaited_pid; /* is marked as sampled when it execs */
 	__u32 waits_on;
-	__u32 samples_on_tasks;
+	__u32 has_task_events;
 };
 
 /* Two bits for each thread id. */

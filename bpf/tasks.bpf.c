@@ -167,7 +167,7 @@ int on_exec(__u64 *arguments)
 	if (!scratch || !task_marks_of(task, tid))
 		return 0;
 	describe_task(task, tid, EVENT_TASK_EXEC, &event);
-	if (state.samples_on_tasks && (get_marks(tid) & MARK_SAMPLED) && !has_perf_events(task))
+	if (state.has_task_events && !has_perf_events(task))
 		event.event.flags |= EVENT_DETACHED;
 	send_event(&event.event, sizeof(event), event.event.flags & EVENT_DETACHED);
 	send_program(scratch, task);

@@ -91,7 +91,7 @@ static void take_event(const struct event *event, void *context)
 	if (event->type == EVENT_TASK_MOVE && probe->options.scope == SCOPE_CGROUP)
 		lifecycle_request_scan(probe, task->task.pid);
 	if (event->type == EVENT_TASK_EXEC && (event->flags & EVENT_DETACHED))
-		perf_events_leave_tasks(probe);
+		perf_events_leave_tasks(probe, event->time);
 	if (event->type == EVENT_TASK_PRESENT)
 		note_present(probe, task);
 }

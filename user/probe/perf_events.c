@@ -1,8 +1,8 @@
 /*
  * Opens the perf events of a recording: samplers, which run the BPF program, and watchers, which
- * write side-band records. Both are on CPUs, and the scope is kept by the tasks' marks. An event on
- * a task would start a new period in each child, and so never sample a brief one, and the kernel
- * takes it away at the exec of a setuid or unreadable program.
+ * write side-band records. Samplers are on CPUs, with the scope kept by the tasks' marks: an event
+ * on a task starts a new period in each child, and so never samples a brief one. A command's or a
+ * process's watchers are on its tasks and are inherited, so that no other's mappings wake us.
  */
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -10,6 +10,8 @@
 #include "probe/machine.h"
 #include "probe/state.h"
 
+/* Past this many, one watcher on each CPU serves in place of one on each thread and CPU. */
+#define TASK_WATCHERS_MAX 4096
 #define FAST_FREQUENCY 2000
 #define THREAD_LISTINGS_MAX 16
 
@@ -19,13 +21,13 @@ struct place {
 };
 
 static struct error *open_watcher(struct lane *lane, const struct perf_event_attr *attributes,
-				  struct place place)
+				  struct place place, fd_list *fds)
 {
 	AUTO_CLOSE int fd = perf_open(attributes, place.pid, lane->cpu, place.flags);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, lane->sideband_fd))
 		return perf_open_error(errno, "a side-band event", lane->cpu);
-	vec_push(&lane->watchers, take_fd(&fd));
+	vec_push(fds, take_fd(&fd));
 	return NULL;
 }
 
@@ -68,8 +70,6 @@ static struct error *open_samplers(struct probe *probe, struct place place, uint
 		table_insert(&probe->sources, id)->value = SAMPLE_SOURCE(i, opening) + 1;
 		pthread_mutex_unlock(&probe->draining);
 		vec_push(fds, take_fd(&fd));
-		if (opening)
-			probe->programs.state->samples_on_tasks = true;
 	}
 	return NULL;
 }
@@ -90,10 +90,10 @@ static struct error *open_on_cpu(struct lane *lane)
 
 	/* Whoever loads a BPF program, it can run in our targets. */
 	whole_cpu.ksymbol = 1;
-	TRY(open_watcher(lane, &whole_cpu, place));
+	TRY(open_watcher(lane, &whole_cpu, place, &lane->watchers));
 	if (scope == SCOPE_CGROUP && !probe->watches_whole_cpus) {
 		place = (struct place){ probe->options.cgroup_fd, lane->cpu, PERF_FLAG_PID_CGROUP };
-		TRY(open_watcher(lane, &mappings, place));
+		TRY(open_watcher(lane, &mappings, place, &lane->watchers));
 	}
 	if (is_sampled_cpu(probe, lane->cpu))
 		TRY(open_samplers(probe, place, 0, &lane->samplers));
@@ -107,10 +107,16 @@ static bool is_sampled_thread(const struct probe *probe, uint32_t tid)
 
 static struct error *open_on_thread(struct probe *probe, uint32_t tid)
 {
+	struct perf_event_attr mappings = sideband_attributes(true);
 	struct place place = { .pid = (int)tid, .cpu = -1 };
 	uint32_t opening = ++probe->openings;
 
 	programs_mark(&probe->programs, tid, MARK_WATCHED);
+	mappings.inherit = 1;
+	probe_for_each_lane(lane, probe) {
+		if (!probe->watches_whole_cpus)
+			TRY(open_watcher(lane, &mappings, place, &probe->task_watchers));
+	}
 	if (!is_sampled_thread(probe, tid))
 		return NULL;
 	if (probe->options.scope == SCOPE_COMMAND)
@@ -172,18 +178,21 @@ static bool perf_knows_cgroup(const struct probe *probe)
 
 static struct error *open_all(struct probe *probe)
 {
+	AUTO_FREE number_list tids = list_target_threads(probe);
 	AUTO_FREE number_list online = { 0 };
 
 	TRY(machine_cpus("online", &online));
 	if (probe->options.scope == SCOPE_CGROUP)
 		probe->watches_whole_cpus = !perf_knows_cgroup(probe);
 	else
-		probe->watches_whole_cpus = probe->options.scope != SCOPE_MACHINE;
+		probe->watches_whole_cpus = tids.count * online.count > TASK_WATCHERS_MAX;
 	probe_for_each_lane(lane, probe) {
 		if (number_list_has(&online, lane->cpu))
 			TRY(open_on_cpu(lane));
 	}
 	TRY(open_on_threads(probe));
+	probe->programs.state->has_task_events =
+		probe->task_watchers.count || probe->task_samplers.count;
 	probe->is_watching = true;
 	return NULL;
 }
@@ -214,22 +223,27 @@ void perf_events_switch(struct probe *probe, bool on)
 	pthread_mutex_unlock(&probe->opening);
 }
 
-void perf_events_leave_tasks(struct probe *probe)
+static void reopen_on_cpu(struct lane *lane)
+{
+	perf_events_close(&lane->samplers);
+	perf_events_close(&lane->watchers);
+	if (failed(open_on_cpu(lane)))
+		perf_events_close(&lane->watchers);
+	else
+		switch_all(&lane->samplers, lane->probe->is_sampling);
+}
+
+void perf_events_leave_tasks(struct probe *probe, uint64_t since)
 {
 	pthread_mutex_lock(&probe->opening);
-	if (probe->task_samplers.count) {
-		probe->has_left_tasks = true;
-		probe->programs.state->samples_on_tasks = false;
+	if (!probe->has_left_tasks) {
+		probe->has_left_tasks = probe->watches_whole_cpus = true;
+		probe->programs.state->has_task_events = false;
+		probe_for_each_lane(lane, probe)
+			reopen_on_cpu(lane);
 		perf_events_close(&probe->task_samplers);
-		probe_for_each_lane(lane, probe) {
-			perf_events_close(&lane->samplers);
-			/* A CPU that is offline gets its samplers when it comes back. */
-			if (is_sampled_cpu(probe, lane->cpu))
-				error_destroy(open_samplers(probe,
-							    (struct place){ -1, lane->cpu, 0 }, 0,
-							    &lane->samplers));
-			switch_all(&lane->samplers, probe->is_sampling);
-		}
+		perf_events_close(&probe->task_watchers);
+		lifecycle_report_gap(probe, since);
 	}
 	pthread_mutex_unlock(&probe->opening);
 }
@@ -265,15 +279,10 @@ void perf_events_revive(struct lane *lane)
 	if (pthread_mutex_trylock(&probe->opening))
 		return;
 	if (probe->is_watching && !events_are_alive(lane)) {
-		perf_events_close(&lane->samplers);
-		perf_events_close(&lane->watchers);
-		if (failed(open_on_cpu(lane))) {
-			perf_events_close(&lane->watchers);
-		} else {
-			switch_all(&lane->samplers, probe->is_sampling);
-			/* It has run unwatched since it came back. */
+		reopen_on_cpu(lane);
+		/* It has run unwatched since it came back. */
+		if (lane->watchers.count)
 			lifecycle_report_gap(probe, monotonic_ns());
-		}
 	}
 	pthread_mutex_unlock(&probe->opening);
 }

@@ -305,6 +305,7 @@ void probe_destroy(struct probe *probe)
 	/* It may yet wake, and it uses all of this. */
 	if (probe->has_stuck_thread)
 		return;
+	perf_events_close(&probe->task_watchers);
 	probe_for_each_lane(lane, probe)
 		lane_destroy(lane);
 	ring_deinit(&probe->events);

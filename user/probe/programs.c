@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include "base/io.h"
@@ -9,6 +10,7 @@
 #include "probe/machine.h"
 #include "waybill.skel.h"
 
+#define TYPES_SIZE_MOST (16 * MIB)
 #define EVENTS_PER_READ 8
 #define SYMBOLS_SIZE_MAX (256 * MIB)
 #define MARKS_SIZE (TID_LIMIT / MARKS_PER_WORD * sizeof(uint64_t))
@@ -111,6 +113,9 @@ struct error *programs_load(const struct program_options *options, struct progra
 	programs->sees_file_opens = programs->sees_init_ends = programs->sees_modules =
 		kernel_has_modules();
 	libbpf_set_print(print_if_asked);
+	/* The kernel's types pass through four large buffers, which can all use the same pages. */
+	mallopt(M_MMAP_THRESHOLD, TYPES_SIZE_MOST);
+	mallopt(M_TRIM_THRESHOLD, 2 * TYPES_SIZE_MOST);
 
 	int failure = try_load(programs, options);
 
@@ -126,6 +131,7 @@ struct error *programs_load(const struct program_options *options, struct progra
 	}
 	if (failure)
 		return programs_error(failure);
+	malloc_trim(0);
 
 	struct waybill_bpf *skeleton = programs->skeleton;
 	bool has_marks = options->settings.watch != WATCH_MACHINE;

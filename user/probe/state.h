@@ -65,11 +65,11 @@ struct probe {
 	struct lane *_Atomic *lanes; /* by CPU; NULL for one that has never been there */
 
 	pthread_mutex_t opening;
-	fd_list task_samplers;
+	fd_list task_watchers, task_samplers;
 	struct table sources; /* perf event id -> SAMPLE_SOURCE() + 1 */
 	uint32_t openings;
 	bool watches_whole_cpus; /* and sorts out the watched tasks' records itself */
-	bool has_left_tasks;     /* all samplers are on CPUs from now on */
+	bool has_left_tasks;     /* all events are on CPUs from now on */
 	bool is_watching, is_sampling;
 
 	pthread_t drain_thread;
@@ -119,8 +119,8 @@ bool sideband_is_empty(const struct lane *lane);
 /* perf_events.c */
 struct error *perf_events_open(struct probe *probe);
 void perf_events_switch(struct probe *probe, bool on);
-/* Moves all samplers to the CPUs, once the kernel has taken them from a task. */
-void perf_events_leave_tasks(struct probe *probe);
+/* The kernel takes a task's events away at a setuid exec. This moves all events to the CPUs. */
+void perf_events_leave_tasks(struct probe *probe, uint64_t since);
 void perf_events_revive(struct lane *lane);
 void perf_events_close(fd_list *fds);
 
