@@ -103,7 +103,9 @@ static __always_inline struct dentry *real_dentry_of(struct file *file)
 	struct dentry *seen = BPF_CORE_READ(file, f_path.dentry);
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
-	if (BPF_CORE_READ(seen, d_inode) == inode)
+	/* The first test spares the verifier of newer kernels the loop. */
+	if (bpf_core_field_exists(struct backing_file, user_path) ||
+	    BPF_CORE_READ(seen, d_inode) == inode)
 		return seen;
 
 	struct hlist_node *first = BPF_CORE_READ(inode, i_dentry.first), *alias = first;

@@ -11,7 +11,8 @@ from harness import Trace, background, build, record, recording, require, wait_u
 from vm import scenario
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-BLOCKING = ["one_sleep", "some_sleeps", "deep_sleep", "takes_lock", "holds_lock"]
+BLOCKING = ["one_sleep", "some_sleeps", "deep_sleep", "takes_lock", "holds_lock",
+            "sleep_after_brief"]
 
 
 def waiter(**options):
@@ -157,7 +158,8 @@ def test_wait_across_an_exec_and_of_a_child(tmp_path):
     trace = record(tmp_path, "--off-cpu", "--", "sh", "-c", "sleep 0.2; exec sleep 0.1")
     waits = trace.stacks("--event", "off-cpu")
     assert recorded_times(waits, "do_nanosleep_[k]")[0] == pytest.approx(300000, rel=0.1)
-    assert recorded_times(waits, "do_wait_[k]")[0] >= 200000
+    # The child can be asleep already by the time that the shell gets to wait for it.
+    assert recorded_times(waits, "do_wait_[k]")[0] >= 0.9 * 200000
     assert not waits.cut
 
 
@@ -172,8 +174,12 @@ def guest_waits(machine):
 
 def test_on_debians_kernels(guest_waits):
     waits = guest_waits.stacks("--event", "off-cpu", "--comm", "waiter")
-    for function in *BLOCKING, "brief_sleeps":
+    for function in BLOCKING:
         assert_agrees(guest_waits, waits, function)
+    # The kernel stops a thread's clock as it enters the scheduler, and a wait starts at the switch.
+    # Under emulation that way takes longer than these sleeps, so its account is no measure of them.
+    blocked, _ = recorded_times(waits, "brief_sleeps")
+    assert 3000 * 50 <= blocked <= sum(accounts(guest_waits.result.stdout)["brief_sleeps"])
     assert_end_in_the_kernel(waits)
     sleeper = guest_waits.stacks("--event", "off-cpu", "--comm", "sleep")
     assert recorded_times(sleeper, "clock_nanosleep", ..., "hrtimer_nanosleep_[k]")[0] > 800000

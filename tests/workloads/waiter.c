@@ -99,6 +99,7 @@ FRAME static void descend(int depth) /* NOLINT: the point of it */
 ACCOUNTED(one_sleep, nap(1, 300000))
 ACCOUNTED(some_sleeps, nap(20, 10000))
 ACCOUNTED(brief_sleeps, nap(3000, 50))
+ACCOUNTED(sleep_after_brief, nap(1, 200000))
 ACCOUNTED(deep_sleep, descend(1000))
 ACCOUNTED(takes_lock, pthread_mutex_lock(&lock))
 ACCOUNTED(holds_lock, nap(1, 200000))
@@ -172,6 +173,7 @@ FRAME int main(int argc, char **argv)
 			run_deep_sleep(NULL);
 		} else if (strcmp(argv[i], "brief") == 0) {
 			run_brief_sleeps(NULL);
+			run_sleep_after_brief(NULL);
 		} else if (strcmp(argv[i], "lock") == 0) {
 			contend();
 		} else if (strcmp(argv[i], "rivals") == 0) {

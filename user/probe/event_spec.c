@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
@@ -178,7 +179,7 @@ void event_spec_set_rate(struct event_spec *spec, uint64_t frequency, uint64_t p
 
 struct error *event_spec_try(const struct event_spec *spec)
 {
-	AUTO_CLOSE int fd = perf_open(&spec->attributes, 0, -1, 0);
+	AUTO_CLOSE int fd = perf_open(&spec->attributes, -1, sched_getcpu(), 0);
 
 	return fd < 0 ? perf_open_error(errno, spec->record.name, -1) : NULL;
 }

@@ -17,7 +17,7 @@ struct error *event_spec_parse(const char *text, struct event_spec *spec);
 /* One of the two is 0. */
 void event_spec_set_rate(struct event_spec *spec, uint64_t frequency, uint64_t period);
 
-/* Opens the event on this thread, to see whether the machine has it. */
+/* Sees whether the machine has the event. It is opened on a CPU, which is faster than on a task. */
 struct error *event_spec_try(const struct event_spec *spec);
 
 /* Whether the CPUs are of several kinds, so that a hardware event would count on only some. */

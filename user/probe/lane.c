@@ -25,7 +25,6 @@ static void move_to_own_cpu(const struct lane *lane)
 	sched_setaffinity(0, size, set);
 }
 
-/* Adding a ring waits for an RCU grace period, which the lanes share by waiting side by side. */
 static struct error *add_sample_ring(struct lane *lane)
 {
 	uint32_t size = lane->probe->settings.sample_ring_size;
@@ -59,10 +58,11 @@ static void follow_sideband(struct lane *lane)
 	sideband_drain(lane);
 }
 
+/* Each ring waits for an RCU grace period, side by side with the other lanes and the verifier. */
 static void *run_lane(void *argument)
 {
 	struct lane *lane = argument;
-	struct error *failure = lane->failure = add_sample_ring(lane);
+	struct error *failure = lane->failure = sideband_open_ring(lane) ?: add_sample_ring(lane);
 
 	move_to_own_cpu(lane);
 	become_real_time(LANE_PRIORITY);
@@ -83,10 +83,8 @@ struct error *lane_start(struct probe *probe, int cpu)
 			       .sideband_time = monotonic_ns() };
 	sem_init(&lane->ready, 0, 0);
 
-	struct error *error = sideband_open_ring(lane);
+	struct error *error = thread_start("waybill-pin", run_lane, lane, &lane->thread);
 
-	if (!error)
-		error = thread_start("waybill-pin", run_lane, lane, &lane->thread);
 	if (error) {
 		lane_destroy(lane);
 		return error;

@@ -59,6 +59,10 @@ static struct error *open_samplers(struct probe *probe, struct place place, uint
 
 		if (goes_on_tasks(probe, &options->events[i]) != (opening != 0))
 			continue;
+		/* A CPU that idles has no tick, and the kernel throttles after so many samples a
+		 * tick. */
+		attributes.exclude_idle =
+			options->scope != SCOPE_MACHINE && attributes.type == PERF_TYPE_SOFTWARE;
 		attributes.inherit = opening && options->scope != SCOPE_THREADS;
 
 		AUTO_CLOSE int fd = perf_open(&attributes, place.pid, place.cpu, place.flags);

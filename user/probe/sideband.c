@@ -37,7 +37,7 @@ struct error *sideband_open_ring(struct lane *lane)
 	attributes.disabled = 1;
 	attributes.watermark = 1;
 	attributes.wakeup_watermark = 1;
-	lane->sideband_fd = perf_open(&attributes, 0, lane->cpu, 0);
+	lane->sideband_fd = perf_open(&attributes, getpid(), lane->cpu, 0);
 	if (lane->sideband_fd < 0)
 		return perf_open_error(errno, "a side-band event", lane->cpu);
 	for (size_t size = RING_SIZE; size >= MAX(SMALLEST_RING, page); size /= 2) {
@@ -136,7 +136,8 @@ static uint64_t ring_head(const struct lane *lane)
 
 bool sideband_is_empty(const struct lane *lane)
 {
-	return ring_head(lane) == __atomic_load_n(&lane->sideband->data_tail, __ATOMIC_ACQUIRE);
+	return !lane->has_samples ||
+	       ring_head(lane) == __atomic_load_n(&lane->sideband->data_tail, __ATOMIC_ACQUIRE);
 }
 
 /* Gives the record's size. */

@@ -35,7 +35,7 @@ struct lane {
 
 	int samples_fd;
 	struct ring samples;
-	atomic_bool has_samples; /* the ring is ready */
+	atomic_bool has_samples; /* both rings are ready */
 
 	int sideband_fd; /* owns the ring that every side-band event of this CPU writes to */
 	struct perf_event_mmap_page *sideband;
@@ -104,7 +104,7 @@ struct probe {
 /* source.c */
 extern const struct event_source probe_source_functions;
 
-/* lane.c. A lane's sample ring is made on its own thread, which lane_await() waits for. */
+/* lane.c. A lane's rings are made on its own thread, which lane_await() waits for. */
 struct error *lane_start(struct probe *probe, int cpu);
 struct error *lane_await(struct lane *lane);
 void lane_destroy(struct lane *lane);
