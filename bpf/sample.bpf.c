@@ -39,6 +39,13 @@ static __always_inline bool take_sample(void *context, struct perf_event *event,
 	return send_sample(ring, sample, USER_STACK_MAX);
 }
 
+static __always_inline bool is_in_scope(struct task_struct *task, __u32 tid)
+{
+	if (settings.watch == WATCH_CGROUP)
+		return task_in_cgroup(task);
+	return settings.watch == WATCH_MACHINE || (get_marks(tid) & MARK_SAMPLED);
+}
+
 SEC("perf_event")
 int on_overflow(void *context)
 {
@@ -52,11 +59,9 @@ int on_overflow(void *context)
 	cpu->runs++;
 	if (BPF_CORE_READ(event, hw.interrupts) == THROTTLED)
 		cpu->throttles++;
-	if (settings.watch == WATCH_TASKS && !(get_marks(tid) & MARK_SAMPLED))
-		cpu->out_of_scope++;
-	else if (settings.pid_namespace && !tid)
+	if (settings.watch != WATCH_TASKS && settings.pid_namespace && !tid)
 		cpu->outside++;
-	else if (settings.watch == WATCH_CGROUP && !task_in_cgroup(task))
+	else if (!is_in_scope(task, tid))
 		cpu->out_of_scope++;
 	else if (!take_sample(context, event, task, tid))
 		cpu->lost_samples++;
