@@ -19,8 +19,10 @@ ENTER_ROOT = """
     exec chroot "$0" "$@"
 """
 # However this machine reaches the registries, so must the new one.
-NETWORK_FILES = ["/etc/hosts", "/etc/resolv.conf", os.environ.get("NODE_EXTRA_CA_CERTS", "")]
-NETWORK_VARIABLES = ["http_proxy", "https_proxy", "no_proxy", "NODE_EXTRA_CA_CERTS"]
+NETWORK_FILES = ["/etc/hosts", "/etc/resolv.conf"]
+NETWORK_VARIABLES = ["http_proxy", "https_proxy", "no_proxy"]
+# Not at its own path, where installing ca-certificates can replace it.
+CERTIFICATES = "/etc/extra-certificates.crt"
 RUNNERS = {"run", "call", "analyze", "background"}
 
 
@@ -28,6 +30,8 @@ def inside(root, mounts="proc sys dev"):
     """The words to put before a command."""
     require_root()
     network = [f"{name}={os.environ[name]}" for name in NETWORK_VARIABLES if name in os.environ]
+    if (root / CERTIFICATES[1:]).exists():
+        network.append(f"NODE_EXTRA_CA_CERTS={CERTIFICATES}")
     return ["env", "-i", f"PATH={PATH}", "HOME=/root", f"MOUNTS={mounts}", *network,
             "unshare", "--mount", "sh", "-ec", ENTER_ROOT, root]
 
@@ -43,6 +47,8 @@ def bootstrap(root):
         copy = root / path.absolute().relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
+    if os.path.isfile(os.environ.get("NODE_EXTRA_CA_CERTS", "")):
+        shutil.copy(os.environ["NODE_EXTRA_CA_CERTS"], root / CERTIFICATES[1:])
     (root / "etc/dpkg/dpkg.cfg.d/throwaway").write_text("force-unsafe-io\n")
     return root
 

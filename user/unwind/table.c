@@ -39,6 +39,7 @@ struct error *unwind_table_load(struct elf_file *elf, struct elf_file *debug_fil
 {
 	const struct architecture *architecture = architecture_of(elf);
 	struct unwind_table *table = *result = NEW(struct unwind_table);
+	static const struct cfi no_frames;
 	struct described described = { &table->eh_frame, &table->debug_frame, { 0 } };
 
 	if (!architecture)
@@ -53,6 +54,9 @@ struct error *unwind_table_load(struct elf_file *elf, struct elf_file *debug_fil
 		cfi_load_debug_frame(&table->debug_frame, architecture, elf);
 	if (!table->go && !table->debug_frame.functions.count && debug_file)
 		cfi_load_debug_frame(&table->debug_frame, architecture, debug_file);
+	/* scan_leaf() needs the instructions of those functions. */
+	if (has_link_register(architecture))
+		described.debug_frame = &no_frames;
 	code_load(&table->code, architecture, elf, &described);
 	return NULL;
 }
@@ -172,6 +176,17 @@ static void undescribed_rule(const struct unwind_table *table, uint64_t address,
 	}
 }
 
+/*
+ * Code that has only .debug_frame was built without asynchronous tables, and then clang leaves out
+ * arm64's epilogues. There the rule would lead past the caller, so the instructions come first.
+ */
+static bool scan_leaf(const struct unwind_table *table, uint64_t address, struct rule *rule)
+{
+	return has_link_register(table->architecture) && cfi_find(&table->debug_frame, address) &&
+	       !cfi_find(&table->eh_frame, address) &&
+	       scan_to_return(table->architecture, &table->code, address, rule);
+}
+
 static void find_rule(const struct unwind_table *table, uint64_t address, bool is_return,
 		      struct rule *rule)
 {
@@ -184,7 +199,8 @@ static void find_rule(const struct unwind_table *table, uint64_t address, bool i
 		rule->flags = mark->kind == LANDMARK_FIBRE ? RULE_TRAMPOLINE : 0;
 	} else if (!table->go ||
 		   !go_rule(table->architecture, table->go, address, is_return, rule)) {
-		if (!described_rule(table, address - is_return, rule))
+		if ((is_return || !scan_leaf(table, address, rule)) &&
+		    !described_rule(table, address - is_return, rule))
 			undescribed_rule(table, address, is_return, rule);
 		rule->flags |= mark ? RULE_CLONE : 0;
 	}
