@@ -35,6 +35,7 @@ CHAINS = {
 }
 # A prefix of the case, and the function that calls it there.
 PLACES = {"": "main", "thread:": "thread_main", "fibre:": "fibre_main"}
+SWITCHES = ("setcontext", "swapcontext", "jump_fcontext")
 EVERY_CASE = [place + case for place in PLACES for case in CHAINS]
 
 
@@ -47,6 +48,11 @@ def record_and_delete(folder, source, *arguments, flags=(), options=()):
     trace = record(folder, *options, "--", program, *arguments)
     program.unlink()
     return trace
+
+
+def cut_outside_switches(stacks):
+    """Midway through a switch of stacks, the registers belong to neither: cut is the truth."""
+    return stacks.cut.where(lambda stack: not stack.user or stack.user[-1] not in SWITCHES)
 
 
 def assert_case(stacks, case, enough=ENOUGH):
@@ -81,7 +87,7 @@ def test_case(stacks, case):
 
 
 def test_no_stack_is_cut_from_the_first_sample_on(stacks):
-    assert not stacks.cut
+    assert not cut_outside_switches(stacks)
 
 
 def test_each_kind_of_stack_has_one_root(stacks):
@@ -146,7 +152,7 @@ def test_running_process(tmp_path):
             process.communicate(b"\n")
     stacks = trace.stacks()
     assert_cases(stacks, EVERY_CASE, enough=5)
-    assert not stacks.cut
+    assert not cut_outside_switches(stacks)
 
 
 IN_GUESTS = ["through_vdso", "signal_on_own_stack", "thread:signal_on_disarmed_stack",
